@@ -1,0 +1,37 @@
+"""Adapt a sensor classifier to a new place without labels, and ship it as int8."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from edgeda.api import adapt, train
+    from edgeda.data.inspection import inspect
+    from edgeda.errors import InputError
+    from edgeda.loading import load
+    from edgeda.model import Model
+    from edgeda.runtime.classifier import Classifier
+    from edgeda.runtime.decisions import run
+    from edgeda.runtime.timing import bench
+
+__all__ = ["Classifier", "InputError", "Model", "adapt", "bench", "inspect", "load", "run", "train"]
+
+# Imported on first use: torch takes seconds to load, and the base install does not have it.
+_HOMES = {
+    "Classifier": "runtime.classifier",
+    "InputError": "errors",
+    "Model": "model",
+    "adapt": "api",
+    "bench": "runtime.timing",
+    "inspect": "data.inspection",
+    "load": "loading",
+    "run": "runtime.decisions",
+    "train": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'edgeda' has no attribute {name!r}")
+    if _HOMES[name] in ("api", "model"):
+        import_module("edgeda.loading").require_training(f"edgeda.{name}")
+    return getattr(import_module(f"edgeda.{_HOMES[name]}"), name)

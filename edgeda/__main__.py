@@ -1,0 +1,3 @@
+from edgeda.cli import main
+
+main()

@@ -1,0 +1,91 @@
+"""From a trained network to a whole model: its novelty score, its int8 ranges, and the graphs of all its parts."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from edgeda.data.labels import Classes
+from edgeda.data.windows import Windows
+from edgeda.export.deployed import deployed_network
+from edgeda.export.quantise import measure_ranges, quantise
+from edgeda.graph import Graph
+from edgeda.modelfile import Summary, Trained
+from edgeda.nets.interpreter import Interpreter
+from edgeda.nets.novelty import Novelty, with_descriptor
+from edgeda.nets.tracing import trace
+from edgeda.runtime.card import Card
+from edgeda.strategies.job import Job, Outcome, Start
+from edgeda.training.domain import Domain, encode
+
+SAMPLE = 1024
+UNKNOWN_QUANTILE, DRIFT_QUANTILE = 0.98, 0.9
+UNKNOWN_MARGIN = 0.5
+"""In standard deviations: windows that training never saw are all a little more novel than those it did."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the model will run: the target, or the source if there is none."""
+
+    windows: Windows
+    domain: Domain
+
+
+def assemble(
+    start: Start, outcome: Outcome, place: Place, classes: Classes, summary: Summary, job: Job, earlier: Trained | None
+) -> Trained:
+    network = with_descriptor(outcome.network.snapshot())
+    domains = [_on_cpu(domain) for domain in ([start.source] if start.source not in (None, place.domain) else [])]
+    domains.append(here := _on_cpu(place.domain))
+    folded = deployed_network(network)
+    ranges = measure_ranges(folded, (x for domain in domains for x in domain.blocks()))
+    if earlier and start.source is None and not outcome.adapted:  # the target may lack classes, and so their ranges
+        ranges = {k: (min(v[0], earlier.ranges[k][0]), max(v[1], earlier.ranges[k][1])) for k, v in ranges.items()}
+    encoded = [encode(Interpreter(folded), domain) for domain in domains]
+    int8_probabilities, int8_descriptors = encode(Interpreter(quantise(folded, ranges)), here)
+    if earlier and start.source is None and not outcome.adapted:
+        novelty, floor = earlier.novelty, (earlier.card.unknown_above, earlier.card.drift_above)
+    else:
+        novelty, floor = _novelty(network, domains, encoded), (0.0, 0.0)
+    seen = [descriptors for _, descriptors in encoded[None if not outcome.adapted else -1 :]] + [int8_descriptors]
+    thresholds = np.max([floor, *(_thresholds(Interpreter(novelty)(descriptors)[0]) for descriptors in seen)], 0)
+    layout, raw = here.front_end.layout, next(place.windows.spread(64).blocks())
+    return Trained(
+        card=Card(classes, layout, place.windows.rate_hz, *thresholds.tolist()),
+        summary=replace(
+            summary, agreement=(int8_probabilities.argmax(1) == encoded[-1][0].argmax(1)).double().mean().item()
+        ),
+        recipe=job.recipe.model_dump(),
+        front_end=trace(here.front_end, layout.shape),
+        network=network,
+        novelty=novelty,
+        front_end_constants=start.front_end_constants,
+        autoencoder=start.autoencoder,
+        source_shares=start.source_shares.tolist(),
+        source_confidence=start.source_confidence,
+        ranges={name: list(bounds) for name, bounds in ranges.items()},
+        input_level=[float(raw.mean()), float(raw.std())],
+        curves=job.curves,
+    )
+
+
+def _on_cpu(domain: Domain) -> Domain:
+    """Exports are exact float32 on a CPU, and so is their calibration."""
+    return domain.spread(SAMPLE).to(torch.device("cpu"))
+
+
+def _novelty(network: Graph, domains: list[Domain], encoded: list[tuple[Tensor, Tensor]]) -> Graph:
+    probabilities, descriptors = (torch.cat(parts) for parts in zip(*encoded, strict=True))
+    labels = torch.cat(
+        [p.argmax(1) if d.labels is None else d.labels for d, (p, _) in zip(domains, encoded, strict=True)]
+    )
+    module = Novelty(descriptors, F.one_hot(labels, probabilities.shape[1]), network.shapes[network.outputs[1]][0])
+    return trace(module, descriptors.shape[1:])
+
+
+def _thresholds(novelty: Tensor) -> tuple[float, float]:
+    unknown, drift = np.quantile(novelty.numpy(), [UNKNOWN_QUANTILE, DRIFT_QUANTILE])
+    return unknown + UNKNOWN_MARGIN * novelty.std(correction=0).item() + 1e-3, drift + 1e-3

@@ -1,0 +1,56 @@
+"""Writing files so that a failure or a kill leaves the earlier ones intact."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from edgeda.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path, content: bytes) -> Iterator[Path]:
+    """Write `content` beside `path`, let the caller check that draft, then move it into place."""
+    draft = _draft(path)
+    try:
+        try:
+            with draft.open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise _unwritable(path, error) from error
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write(path: Path, content: bytes) -> None:
+    with replacing(path, content):
+        pass
+
+
+def check_writable(path: Path) -> None:
+    """Fail before a long job, not after it."""
+    draft = _draft(path)
+    try:
+        draft.touch()
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    draft.unlink()
+
+
+def _draft(path: Path) -> Path:
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder. Give the name of a file to write.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(f"{path}: cannot be written ({error.strerror}). Free some space or choose another place.")

@@ -1,0 +1,51 @@
+"""The command line. It only calls the Python API, and imports that late so that it starts quickly."""
+
+import os
+import sys
+
+import typer
+
+from edgeda.cli import console, demo, learn, use
+from edgeda.errors import InputError
+
+app = typer.Typer(
+    help="Adapt a WiFi-CSI, IMU or image classifier to a new place without labels, and ship it as int8.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo.demo, use.inspect, learn.train, learn.adapt, use.evaluate, use.export, use.run, use.bench):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("edgeda"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Show the version."),
+) -> None:
+    console.show_notes()
+
+
+def main() -> None:
+    # OpenMP's idle threads spin for milliseconds, which makes training ten times slower beside any other job.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="edgeda")
+    except InputError as error:
+        print(f"edgeda: {console.printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("edgeda: out of memory. Use fewer or shorter windows.", file=sys.stderr)
+        sys.exit(2)

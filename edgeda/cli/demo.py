@@ -1,0 +1,51 @@
+"""`demo`: the whole job on simulated data."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import edgeda
+from edgeda.cli import console, options
+
+
+def demo(
+    out: Annotated[Path, Option(help="The folder for the demo's data, models and exports.")] = Path("edgeda-demo"),
+    steps: Annotated[int, Option(min=1, help="Training steps.")] = 800,
+    json: options.Json = False,
+) -> None:
+    """Run the whole job on two simulated rooms. Needs no data and no board."""
+    import io
+
+    import numpy as np
+
+    from edgeda import atomic
+    from edgeda.data import simulation
+
+    say = (lambda text: None) if json else console.say
+    say("The data in this demo is SIMULATED WiFi CSI: it shows the workflow, and no figure from it is a result.\n")
+    lab, home = simulation.lab(), simulation.home()
+    sets = {"lab": lab.recordings(60), "home": {"x": home.recordings(60)["x"]}, "test": home.recordings(60)}
+    for name, arrays in sets.items():
+        np.savez(content := io.BytesIO(), allow_pickle=False, **arrays)
+        atomic.write(out / f"{name}.npz", content.getvalue())
+    with console.progress_bars() as progress:
+        before = edgeda.train(out / "lab.npz", steps=steps, progress=progress)
+        after = edgeda.adapt(out / "lab.npz", out / "home.npz", model=before, steps=steps, progress=progress)
+    before.save(out / "lab.edgeda")
+    after.save(out / "model.edgeda")
+    files = after.export(out / "export", int8=True)
+    exported = [edgeda.load(file) for file in files.files]
+    accuracies = [model.evaluate(out / "test.npz").accuracy for model in (before, after, *exported)]
+    timings = [edgeda.bench(model, 0.5) for model in exported]
+    if json:
+        result = {"simulated": True, "before": accuracies[0], "after": accuracies[1], "files": files.files}
+        return console.emit({**result, "results": [asdict(timing) for timing in timings]})
+    costs = [(f"{size / 1000:.0f} KB", f"{t.median_us:.0f} µs") for size, t in zip(files.sizes, timings, strict=True)]
+    names = ["before: trained in the lab", "after: adapted to the home", *files.files]
+    rows = zip(names, accuracies, [("", ""), ("", ""), *costs], strict=True)
+    say(f"\n{after.summary.decision}\n")
+    console.table([("", "at home", "size", "per window"), *((n, console.percent(a), *cost) for n, a, cost in rows)])
+    say(f"\nTry it yourself:\n  edgeda adapt --source {out / 'lab.npz'} --target {out / 'home.npz'}")
+    say(f"  edgeda evaluate --data {out / 'test.npz'}")

@@ -1,0 +1,1 @@
+"""Windows, labels and splits."""

@@ -1,0 +1,73 @@
+"""Bringing windows to the shape and rate that a model or another input has, or saying why that cannot be done."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgeda.data.layout import Layout, layout_of
+from edgeda.data.windows import Windows
+from edgeda.errors import InputError, times
+
+RATE_TOLERANCE = 0.05
+
+
+def conform(windows: Windows, layout: Layout, rate_hz: float | None, owner: str) -> Windows:
+    if layout.kind == "image":
+        return _conform_images(windows, layout)
+    if windows.rate_hz and rate_hz and abs(windows.rate_hz / rate_hz - 1) > RATE_TOLERANCE:
+        windows = _resampled(windows, layout, rate_hz, owner)
+    if windows.shape == layout.shape:
+        return windows
+    way_out = "Cut both to one length, with the same channels."
+    if windows.shape[::-1] == layout.shape:
+        way_out = "Swap the last two axes of one of them."
+    axes = "time × channels" if layout.channels_last else "channels × time"
+    raise InputError(
+        f"{windows.name}: windows are {times(windows.shape)} but {owner} has {times(layout.shape)} ({axes}). {way_out}"
+    )
+
+
+def resize_matrix(before: int, after: int) -> np.ndarray:
+    """Linear interpolation as an (after, before) matrix, averaging when it shrinks so that nothing aliases."""
+    ratio = before / after
+    distance = np.abs(np.arange(before) + 0.5 - (np.arange(after)[:, None] + 0.5) * ratio)
+    weights = np.maximum(0, 1 - distance / max(1, ratio))
+    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+
+
+def _resampled(windows: Windows, layout: Layout, rate_hz: float, owner: str) -> Windows:
+    assert windows.rate_hz
+    axis = 1 if layout.channels_last else -1
+    before, after = windows.x.shape[axis], layout.canonical[1]
+    if abs(before / windows.rate_hz / (after / rate_hz) - 1) > RATE_TOLERANCE:
+        raise InputError(
+            f"{windows.name}: windows last {before / windows.rate_hz:.3g} s at {windows.rate_hz:g} Hz but {owner} has "
+            f"{after / rate_hz:.3g} s at {rate_hz:g} Hz. Cut both to the same number of seconds."
+        )
+    matrix = resize_matrix(before, after).T
+    x = np.concatenate([(block.swapaxes(axis, -1) @ matrix).swapaxes(axis, -1) for block in windows.blocks()])
+    return replace(windows, x=x, rate_hz=rate_hz)
+
+
+def _conform_images(windows: Windows, wanted: Layout) -> Windows:
+    found = layout_of(windows, "image")
+    if windows.x.dtype == np.uint8 and wanted.full_scale == 255:
+        found = replace(found, full_scale=255.0)  # a nearly black picture says nothing about its scale
+    if found == wanted or (
+        windows.x.dtype.kind == "f" and replace(found, full_scale=wanted.full_scale) == wanted and len(windows) == 1
+    ):
+        return windows
+    colours, height, width = wanted.canonical
+    down = resize_matrix(found.canonical[1], height) * (wanted.full_scale / found.full_scale)
+    across = resize_matrix(found.canonical[2], width).T
+    blocks = []
+    for block in windows.blocks():
+        block = (np.moveaxis(block, -1, 1) if found.channels_last else block).reshape(-1, *found.canonical)[:, :3]
+        block = down @ block @ across
+        if colours == 1:
+            block = block.mean(1, keepdims=True)
+        block = np.broadcast_to(block, (len(block), min(colours, 3), height, width))
+        if colours == 4:
+            block = np.concatenate([block, np.full_like(block[:, :1], wanted.full_scale)], 1)
+        blocks.append((np.moveaxis(block, 1, -1) if wanted.channels_last else block).reshape(-1, *wanted.shape))
+    return replace(windows, x=np.concatenate(blocks))

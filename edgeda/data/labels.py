@@ -1,0 +1,106 @@
+"""Labelled windows, and how the classes of two inputs are matched."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from edgeda.data.windows import Windows
+from edgeda.errors import InputError, times
+
+
+@dataclass(frozen=True)
+class Classes:
+    names: tuple[str, ...]
+    values: tuple[int, ...]
+    """The number that stands for each class in `y`."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def named(self) -> bool:
+        return self.names != tuple(map(str, self.values))
+
+
+@dataclass(frozen=True)
+class Labelled:
+    windows: Windows
+    y: np.ndarray
+    """Positions in `classes`."""
+    classes: Classes
+    group: np.ndarray | None = None
+    """Equal for windows that were recorded together. Splits never cut a group."""
+
+    @classmethod
+    def checked(cls, windows: Windows, y: Any, classes: Any = None, group: Any = None) -> Self:
+        name, y = windows.name, np.asarray(y)
+        if y.ndim == 2 and y.shape[1] > 1 and np.isin(y, (0, 1)).all() and (y.sum(1) == 1).all():
+            y = y.argmax(1)
+        y = _column(y, "y", windows)
+        if group is not None:
+            group = np.unique(_column(np.asarray(group), "group", windows), return_inverse=True)[1]
+        names = None if classes is None else _texts(np.asarray(classes).ravel())
+        if names is not None and len(set(names)) < len(names):
+            raise InputError(f"{name}: `classes` repeats a name ({', '.join(names)}). List each class once.")
+        found, position = np.unique(y, return_inverse=True)
+        if y.dtype.kind in "USO":
+            present = _texts(found)
+            names = names or present
+            if strangers := sorted(set(present) - set(names)):
+                raise InputError(f"{name}: y holds {', '.join(strangers)}, which `classes` lacks. Add them to it.")
+            lookup = np.array([names.index(label) for label in present])
+            return cls(windows, lookup[position], Classes(names, tuple(range(len(names)))), group)
+        if y.dtype.kind not in "buif" or not (np.isfinite(found) & (found * 1.0 == np.rint(found * 1.0))).all():
+            raise InputError(f"{name}: y holds NaN or fractions. Labels are whole numbers or names.")
+        values = _values([int(value) for value in found], names, name)
+        return cls(windows, np.searchsorted(values, y), Classes(names or tuple(map(str, values)), values), group)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.y, minlength=len(self.classes))
+
+    def take(self, rows: np.ndarray) -> Self:
+        group = None if self.group is None else self.group[rows]
+        return replace(self, windows=self.windows.take(rows), y=self.y[rows], group=group)
+
+    def relabelled(self, classes: Classes, owner: str) -> Self:
+        """The same windows with `y` as positions in `classes`: by name if both sides have names, else by number."""
+        present = np.flatnonzero(self.counts)
+        by_name = (self.classes.named and classes.named) or all(self.classes.names[k] in classes.names for k in present)
+        ours, theirs = (self.classes.names, classes.names) if by_name else (self.classes.values, classes.values)
+        if strangers := [self.classes.names[k] for k in present if ours[k] not in theirs]:
+            raise InputError(
+                f"{self.windows.name}: has the classes {', '.join(strangers)}, but {owner} only knows "
+                f"{', '.join(classes.names)}. Rename them or leave those windows out."
+            )
+        lookup = np.array([theirs.index(label) if label in theirs else -1 for label in ours])
+        return replace(self, y=lookup[self.y], classes=classes)
+
+
+def _column(values: np.ndarray, key: str, windows: Windows) -> np.ndarray:
+    if values.size != len(windows) or max(values.shape, default=1) != len(windows):
+        raise InputError(
+            f"{windows.name}: x has {len(windows)} windows but {key} is {times(values.shape) or 'one value'}. "
+            f"Give one {key} per window."
+        )
+    return values.ravel()
+
+
+def _texts(values: np.ndarray) -> tuple[str, ...]:
+    return tuple(value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in values)
+
+
+def _values(found: list[int], names: tuple[str, ...] | None, name: str) -> tuple[int, ...]:
+    if names is None or len(found) == len(names):
+        return tuple(found)
+    for start in (0, 1):
+        if start <= found[0] and found[-1] < start + len(names):
+            return tuple(range(start, start + len(names)))
+    raise InputError(
+        f"{name}: y has {len(found)} values from {found[0]} to {found[-1]}, which do not fit the {len(names)} "
+        "names in `classes`. Number the classes from 0."
+    )

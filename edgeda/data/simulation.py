@@ -1,0 +1,54 @@
+"""Simulated WiFi CSI for the demo and the tests: a room's static multipath, plus one moving reflector per gesture."""
+
+import numpy as np
+
+GESTURES = ("idle", "push", "wave", "circle", "knock")
+RATE_HZ = 50.0
+WAVELENGTH_M = 0.125
+TONES = np.r_[-26:0, 1:27]
+TONE_SPACING_HZ = 312.5e3
+LIGHT_M_PER_S = 3e8
+
+
+class Room:
+    def __init__(self, seed: int, echo: float, reach: float, noise: float) -> None:
+        """`echo` is the hand's reflection against the direct path, `reach` how much its travel changes the path."""
+        self._random, self.echo, self.reach, self.noise = np.random.default_rng(seed), echo, reach, noise
+        lengths = self._random.uniform(5, 90, 8)
+        self._static = (np.r_[1, self._random.uniform(0.1, 0.35, 7)] @ _path(lengths))[:, None]
+
+    def gesture(self, name: str, steps: int = 100) -> np.ndarray:
+        """Complex CSI, (subcarriers, time), in the units of an 8-bit radio."""
+        uniform, normal = self._random.uniform, self._random.standard_normal
+        phase = np.clip((np.linspace(0, 1, steps) - uniform(0.05, 0.3)) / uniform(0.5, 0.7), 0, 1)
+        metres = {
+            "idle": 0.002 * np.sin(2 * np.pi * phase),
+            "push": 0.5 * (1 - np.cos(np.pi * phase)) / 2,
+            "wave": 0.06 * np.sin(6 * np.pi * phase),
+            "circle": 0.2 * (1 - np.cos(2 * np.pi * phase)),
+            "knock": 0.05 * np.maximum(0, np.sin(4 * np.pi * phase)) ** 2,
+        }[name]
+        moving = self.echo * uniform(0.7, 1.3) * _path(uniform(15, 45) + self.reach * uniform(0.8, 1.2) * metres).T
+        noise = self.noise * (normal(moving.shape) + 1j * normal(moving.shape))
+        gain = 25 * np.exp(0.1 * normal(steps))  # the radio rescales every packet
+        return gain * (self._static + moving + noise)
+
+    def recordings(self, repeats: int) -> dict[str, np.ndarray]:
+        """Amplitudes and labels under the keys of an .npz."""
+        y = np.repeat(np.arange(len(GESTURES)), repeats)
+        x = np.abs([self.gesture(GESTURES[label]) for label in y]).astype(np.float32)
+        return {"x": x, "y": y, "classes": np.array(GESTURES), "rate_hz": np.array(RATE_HZ)}
+
+
+def lab() -> Room:
+    return Room(seed=1, echo=0.25, reach=1.6, noise=0.01)
+
+
+def home() -> Room:
+    """Other walls, a noisier link, and a hand that is further from it and moves across it."""
+    return Room(seed=2, echo=0.12, reach=1.1, noise=0.04)
+
+
+def _path(metres: np.ndarray) -> np.ndarray:
+    """The response of each tone to paths of these lengths: (paths, subcarriers)."""
+    return np.exp(-2j * np.pi * metres[:, None] * (1 / WAVELENGTH_M + TONES * TONE_SPACING_HZ / LIGHT_M_PER_S))

@@ -1,0 +1,1 @@
+"""The int8 graph, and the writers that spell it out."""

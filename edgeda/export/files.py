@@ -1,0 +1,66 @@
+"""Writing a model's files. Each is run in its real runtime before any takes the place of an earlier one."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edgeda import atomic
+from edgeda.data.windows import Windows
+from edgeda.errors import InputError
+from edgeda.export.deployed import deployed
+from edgeda.export.onnx_writer import write_onnx
+from edgeda.export.simulated import Simulated
+from edgeda.export.tflite_writer import write_tflite
+from edgeda.graph import Graph
+from edgeda.modelfile import Trained
+from edgeda.runtime.card import Card
+from edgeda.runtime.classifier import Classifier
+from edgeda.runtime.exported import OnnxModel, TfliteModel
+from edgeda.runtime.timing import seeded_windows
+
+FORMATS: dict[str, tuple[Callable[[Graph, Card], bytes], Callable[[Path], Classifier]]] = {
+    "onnx": (write_onnx, OnnxModel),
+    "tflite": (write_tflite, TfliteModel),
+}
+SEEDED_WINDOWS = 32
+FLOAT_TOLERANCE, INT8_TOLERANCE = 0.002, 0.03
+"""Of a window's scores, on average. Runtimes round int8 halves differently, and the difference spreads."""
+
+
+@dataclass(frozen=True)
+class Export:
+    files: list[str]
+    sizes: list[int]
+    """In bytes."""
+    agreement: float
+    """The share of the exported predictions that equal the float model's; the lowest, if the files differ."""
+    agreement_on: str
+    macs: int
+
+
+def export(trained: Trained, folder: Path, int8: bool, formats: Sequence[str], data: Windows | None) -> Export:
+    if strangers := [name for name in formats if name not in FORMATS]:
+        raise InputError(f"`{strangers[0]}` is not an export format. Choose from {', '.join(FORMATS)}.")
+    graph, card = deployed(trained, int8), trained.card
+    windows = data or Windows(seeded_windows(card, SEEDED_WINDOWS, *trained.input_level), "seeded windows")
+    expected = Simulated(graph, card, "the model").scores(windows)
+    exact = Simulated(deployed(trained, False), card, "the model").scores(windows) if int8 and data else expected
+    paths, agreements = [folder / f"model.{name}" for name in dict.fromkeys(formats)], []
+    with ExitStack() as drafts:
+        for path in paths:
+            write, load = FORMATS[path.suffix[1:]]
+            found = load(drafts.enter_context(atomic.replacing(path, write(graph, card)))).scores(windows)
+            difference = np.abs(found - expected).max(1).mean()
+            if not difference <= (INT8_TOLERANCE if int8 else FLOAT_TOLERANCE):
+                raise InputError(
+                    f"{path}: its scores differ from the model's by {difference:.3f} on {windows.name}, so nothing "
+                    "was written. Try the other --format, and report this."
+                )
+            agreements.append(float((found.argmax(1) == exact.argmax(1)).mean()))
+    agreement, origin = min(agreements), windows.name
+    if int8 and data is None:
+        agreement, origin = trained.summary.agreement, "the data that the model was made with"
+    return Export([str(path) for path in paths], [path.stat().st_size for path in paths], agreement, origin, graph.macs)

@@ -1,0 +1,76 @@
+"""Tensors and operators of one TFLite subgraph, through LiteRT's schema classes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from edgeda.graph import Quant
+
+_TYPES = {"float32": schema.TensorType.FLOAT32, "int32": schema.TensorType.INT32, "int8": schema.TensorType.INT8}
+
+
+class _AlignedBuffer(schema.BufferT):
+    """Microcontrollers read constants in place, and the schema's promise of 16-byte alignment is not kept for us."""
+
+    def Pack(self, builder: flatbuffers.Builder) -> int:
+        builder.Prep(16, len(self.data))
+        return super().Pack(builder)
+
+
+class Subgraph:
+    def __init__(self) -> None:
+        self.tensors: list[Any] = []
+        self._operators: list[Any] = []
+        self._buffers: list[Any] = [schema.BufferT()]
+        self._codes: list[str] = []
+
+    def tensor(self, shape: Sequence[int], quant: Quant | None = None, dtype: str | None = None, axis: int = 0) -> int:
+        tensor = schema.TensorT(shape=list(shape), type=_TYPES[dtype or ("int8" if quant else "float32")])
+        if quant:
+            scale = np.atleast_1d(quant.scale)
+            zeros = np.full(len(scale), quant.zero, np.int64)
+            tensor.quantization = schema.QuantizationParametersT(scale=scale, zeroPoint=zeros, quantizedDimension=axis)
+        self.tensors.append(tensor)
+        return len(self.tensors) - 1
+
+    def constant(self, value: np.ndarray, quant: Quant | None = None, axis: int = 0) -> int:
+        index = self.tensor(value.shape, quant, value.dtype.name, axis)
+        self.tensors[index].buffer = self._buffer(value.tobytes())
+        return index
+
+    def integers(self, values: Any) -> int:
+        return self.constant(np.array(values, np.int32))
+
+    def operator(self, code: str, inputs: Sequence[int], output: int, options: str | None = None, **fields: Any) -> int:
+        if code not in self._codes:
+            self._codes.append(code)
+        operator = schema.OperatorT(opcodeIndex=self._codes.index(code), inputs=list(inputs), outputs=[output])
+        if options:
+            operator.builtinOptionsType = getattr(schema.BuiltinOptions, f"{options}Options")
+            operator.builtinOptions = getattr(schema, f"{options}OptionsT")(**fields)
+        self._operators.append(operator)
+        return output
+
+    def finish(self, inputs: Mapping[str, int], outputs: Mapping[str, int], metadata: Mapping[str, str]) -> bytes:
+        for name, index in (*inputs.items(), *outputs.items()):
+            self.tensors[index].name = name
+        codes = [getattr(schema.BuiltinOperator, code) for code in self._codes]
+        subgraph = schema.SubGraphT(self.tensors, list(inputs.values()), list(outputs.values()), self._operators)
+        model = schema.ModelT(
+            version=3,
+            operatorCodes=[schema.OperatorCodeT(min(code, 127), builtinCode=code) for code in codes],
+            subgraphs=[subgraph],
+            description="edgeda",
+            metadata=[schema.MetadataT(name, self._buffer(text.encode())) for name, text in metadata.items()],
+            buffers=self._buffers,
+        )
+        builder = flatbuffers.Builder()
+        builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+        return bytes(builder.Output())
+
+    def _buffer(self, content: bytes) -> int:
+        self._buffers.append(_AlignedBuffer(np.frombuffer(content, np.uint8)))
+        return len(self._buffers) - 1

@@ -1,0 +1,39 @@
+"""Opening a model of any format, recognised by content."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+from edgeda.data.arrays import ZIP_MAGICS
+from edgeda.data.inputs import first_bytes
+from edgeda.errors import InputError
+from edgeda.runtime.classifier import Classifier
+
+
+def load(path: str | os.PathLike[str] = "model.edgeda") -> Classifier:
+    """An .edgeda file gives a `Model`. An exported .onnx or .tflite gives a `Classifier`, and needs no torch."""
+    path = Path(path)
+    start = first_bytes(path)
+    if start.startswith(ZIP_MAGICS):
+        require_training(f"{path}: opening a model that has not been exported")
+        from edgeda import modelfile
+
+        trained = modelfile.read(path)  # before torch's slow import, so that a bad file is refused at once
+        from edgeda.model import Model
+
+        return Model(trained, str(path))
+    from edgeda.runtime.exported import OnnxModel, TfliteModel
+
+    if start[4:8] == b"TFL3":
+        return TfliteModel(path)
+    if start.startswith(b"\x08"):  # ONNX has no magic number, but its first field is the format's version
+        return OnnxModel(path)
+    raise InputError(f"{path}: is damaged, or is not a model. Give an .edgeda, .onnx or .tflite file from edgeda.")
+
+
+def require_training(what: str) -> None:
+    if missing := [name for name in ("torch", "onnx", "pydantic") if find_spec(name) is None]:
+        raise InputError(
+            f"{what} needs {missing[0]}, which the base install leaves out. "
+            'In a clone of edgeda, run: pip install ".[train]"'
+        )

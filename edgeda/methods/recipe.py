@@ -1,0 +1,58 @@
+"""Training settings: one default per kind of sensor, and a user's changes to it."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from edgeda.errors import InputError
+
+
+class Recipe(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    front_ends: tuple[str, ...] = Field(min_length=1)
+    network: str
+    steps: int = Field(ge=1)
+    source_share: float = Field(0.5, gt=0, lt=1)
+    batch: int = Field(48, ge=2)
+    optimiser: Literal["adam", "sgd"] = "adam"
+    schedule: Literal["triangle", "constant", "inverse"] = "triangle"
+    learning_rate: float = Field(6e-3, gt=0)
+    adaptation_rate: float = Field(3e-3, gt=0)
+    weight_decay: float = Field(0.3, ge=0)
+    label_smoothing: float = Field(0.1, ge=0, lt=1)
+    augmentation: float = Field(1.0, ge=0)
+    statistics: Literal["joint", "target"] = "joint"
+    gamma: float = Field(0.1, ge=0)
+    margin: float = Field(0.5, ge=0)
+    self_training: float = Field(1.0, ge=0)
+    information: float = Field(0.3, ge=0)
+    balance: float = Field(0.9, ge=0, le=1)
+
+    def changed(self, changes: Mapping[str, Any], origin: str) -> Self:
+        try:
+            return self.model_validate({**self.model_dump(), **changes})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            advice = f"The settings are {', '.join(type(self).model_fields)}." * (problem["type"] == "extra_forbidden")
+            raise InputError(f"{origin}: `{problem['loc'][0]}`: {problem['msg']}. {advice}".strip()) from error
+
+
+DEFAULTS = {
+    "csi": Recipe(front_ends=("spectrogram", "profile", "standard"), network="cnn1d", steps=2400),
+    "imu": Recipe(front_ends=("inertial",), network="cnn1d", steps=1400),
+    "generic": Recipe(front_ends=("standard",), network="cnn1d", steps=1400),
+    "image": Recipe(front_ends=("contrast", "pixels"), network="cnn2d", steps=8000, batch=64, weight_decay=0.05),
+}
+
+
+def read_recipe(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    except ValueError as error:
+        raise InputError(f"{path}: is not TOML in UTF-8 ({error}). Write lines such as `steps = 2000`.") from error

@@ -1,0 +1,51 @@
+"""AADA with self-training: the methods behind `auto`. A strategy renews the pseudo-labels between rounds."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from edgeda.methods.aada import AADA
+from edgeda.methods.base import Step, Task, Update
+
+
+class SelfTraining(AADA):
+    pseudo_labels: Tensor
+    trust: Tensor
+    shares: Tensor
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.register_buffer("pseudo_labels", torch.zeros(task.targets, task.classes))
+        self.register_buffer("trust", torch.zeros(task.targets))
+        self.register_buffer("shares", torch.zeros(task.classes))
+
+    def model_loss(self, step: Step) -> Tensor:
+        return super().model_loss(step) + self.target_loss(step)
+
+    def target_loss(self, step: Step) -> Tensor:
+        target, recipe = step.target, self.recipe
+        labels, trust = self.pseudo_labels[target.rows], self.trust[target.rows]
+        errors = F.cross_entropy(target.logits, labels, reduction="none", label_smoothing=recipe.label_smoothing)
+        information = information_loss(target.logits, self.shares)
+        return recipe.self_training * (trust * errors).mean() + recipe.information * information
+
+
+class SourceFree(SelfTraining):
+    """The autoencoder and the last layer are all that is left of the source, so they stay as they are."""
+
+    def updates(self) -> list[Update]:
+        network = self.task.network
+        head = next(node for node in network.graph.nodes if node.name == network.graph.outputs[0])
+        free = [network.constant(name) for name in network.graph.trainable if name not in head.inputs]
+        return [Update(free or network.parameters(), self.model_loss, decays=False)]
+
+    def model_loss(self, step: Step) -> Tensor:
+        return self.recipe.gamma * self.energy(step.target.features) + self.target_loss(step)
+
+
+def information_loss(logits: Tensor, shares: Tensor) -> Tensor:
+    """Low when each prediction is sure and together they have the expected shares (Krause et al., NIPS 2010)."""
+    probabilities = logits.softmax(1)
+    mean = probabilities.mean(0)
+    entropy = -(probabilities * logits.log_softmax(1)).sum(1).mean()
+    return entropy + (mean * ((mean + 1e-6) / (shares + 1e-3)).log()).sum()

@@ -1,0 +1,36 @@
+"""A trained model: it predicts, saves itself and exports."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edgeda import modelfile
+from edgeda.data.inputs import Data
+from edgeda.export.deployed import deployed
+from edgeda.export.simulated import Simulated
+
+if TYPE_CHECKING:
+    from edgeda.export.files import Export
+
+
+class Model(Simulated):
+    def __init__(self, trained: modelfile.Trained, name: str = "the model") -> None:
+        super().__init__(deployed(trained, int8=False), trained.card, name)
+        self.trained, self.summary = trained, trained.summary
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        modelfile.save(self.trained, Path(path))
+
+    def export(
+        self,
+        folder: str | os.PathLike[str] = "export",
+        *,
+        int8: bool = False,
+        formats: Sequence[str] = ("onnx", "tflite"),
+        data: Data | None = None,
+    ) -> "Export":
+        """Write `model.onnx` and `model.tflite`, each checked in its runtime on `data` or on seeded windows."""
+        from edgeda.export.files import export  # the writers' libraries are slow to import
+
+        return export(self.trained, Path(folder), int8, formats, None if data is None else self.windows(data))

@@ -1,0 +1,1 @@
+"""Front ends and backbones, and the way between torch modules and graphs."""

@@ -1,0 +1,1 @@
+"""Running, scoring and timing exported files. Nothing here needs torch."""

@@ -1,0 +1,48 @@
+"""What every loaded model can do, whichever runtime is behind it."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from edgeda.data import inputs
+from edgeda.data.conform import conform
+from edgeda.data.windows import Windows
+from edgeda.runtime.card import Card
+from edgeda.runtime.metrics import Evaluation
+
+
+class Classifier(ABC):
+    card: Card
+    name: str
+    runtime: str
+
+    @abstractmethod
+    def infer(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Scores and novelty of a float32 batch that has exactly the model's shape. Nothing is checked."""
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.card.classes.names
+
+    def windows(self, data: inputs.Data) -> Windows:
+        """`data`, checked and in the shape that the model takes."""
+        if isinstance(data, np.ndarray) and data.shape == self.card.layout.shape:
+            data = data[None]
+        return conform(inputs.unlabelled(data, "the data"), self.card.layout, self.card.rate_hz, self.name)
+
+    def outputs(self, data: inputs.Data) -> tuple[np.ndarray, np.ndarray]:
+        """Class scores (N, classes) that sum to 1, and novelty (N,)."""
+        scores, novelty = zip(*map(self.infer, self.windows(data).blocks(2**19)), strict=True)
+        return np.concatenate(scores), np.concatenate(novelty).ravel()
+
+    def scores(self, data: inputs.Data) -> np.ndarray:
+        return self.outputs(data)[0]
+
+    def predict(self, data: inputs.Data) -> np.ndarray:
+        """The likeliest class of each window: its name if the classes have names, else its number in `y`."""
+        classes = self.card.classes
+        return np.array(classes.names if classes.named else classes.values)[self.scores(data).argmax(1)]
+
+    def evaluate(self, data: inputs.Data) -> Evaluation:
+        labelled = inputs.labelled(data, "the data").relabelled(self.card.classes, self.name)
+        return Evaluation.of(labelled.y, self.scores(labelled.windows).argmax(1), self.classes)

@@ -1,0 +1,53 @@
+"""Latency from a raw window to a label, one window at a time."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeda.runtime.card import Card
+from edgeda.runtime.classifier import Classifier
+
+WARM_UP_SHARE = 0.2
+FEWEST_RUNS = 20
+
+
+@dataclass(frozen=True)
+class Timing:
+    runtime: str
+    median_us: float
+    p99_us: float
+    runs: int
+
+
+def bench(model: Classifier, seconds: float = 2.0) -> Timing:
+    """Time `model` on this machine for about `seconds`, after a warm-up."""
+    classes = model.classes
+    microseconds = time_calls(lambda x: classes[model.infer(x)[0].argmax()], seeded_windows(model.card, 5), seconds)
+    return Timing(model.runtime, *np.percentile(microseconds, [50, 99]).round(1).tolist(), len(microseconds))
+
+
+def time_calls(call: Callable[[np.ndarray], object], windows: np.ndarray, seconds: float) -> list[float]:
+    """Microseconds per call, each on one of `windows` with a batch axis."""
+    batches = list(windows[:, None])
+    for duration in (WARM_UP_SHARE * seconds, seconds):
+        times: list[float] = []
+        end = time.perf_counter() + duration
+        while len(times) < FEWEST_RUNS or time.perf_counter() < end:
+            x = batches[len(times) % len(batches)]
+            start = time.perf_counter_ns()
+            call(x)
+            times.append((time.perf_counter_ns() - start) / 1000)
+    return times
+
+
+def seeded_windows(card: Card, count: int, level: float = 0.5, spread: float = 0.2) -> np.ndarray:
+    """Smooth random windows around `level`, from nearly still to lively. They stand in for recordings."""
+    random, shape = np.random.default_rng(0), card.layout.shape
+    x = random.standard_normal((count, *shape), np.float32).cumsum(1 if card.layout.channels_last else -1)
+    axes = tuple(range(1, x.ndim))
+    x *= np.geomspace(0.02, 1, count, dtype=np.float32).reshape(-1, *[1] * len(shape)) / (
+        x.std(axes, keepdims=True) + 1e-9
+    )
+    return np.float32(level) + np.float32(spread) * x

@@ -1,0 +1,1 @@
+"""Several trainings and a choice between their results."""

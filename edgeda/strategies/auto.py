@@ -1,0 +1,97 @@
+"""`auto`: self-training with AADA where the target supports it, and the unadapted model where it does not."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from edgeda.methods import Task
+from edgeda.methods.self_training import SelfTraining, SourceFree
+from edgeda.nets.interpreter import Interpreter
+from edgeda.strategies.evidence import Evidence
+from edgeda.strategies.job import Job, Outcome, Start
+from edgeda.strategies.pseudo_labels import averaged_predictions, balanced, surest
+from edgeda.training.domain import Domain, take_statistics
+from edgeda.training.loop import Trainer
+
+ROUNDS = 8
+FIRST_TRUSTED, LAST_TRUSTED = 0.4, 0.95
+LABELLED_DRAWS = 0.3
+"""The share of each target batch that comes from the few labelled windows."""
+SOURCE_FREE_STEPS, SOURCE_FREE_RATE, SOURCE_FREE_KEPT = 0.3, 1 / 6, 0.3
+"""With no source to hold the network, it moves less far and more slowly, and then part of the way back."""
+
+
+def auto(start: Start, target: Domain, few: Domain | None, classes: tuple[str, ...], job: Job) -> Outcome:
+    evidence = Evidence.of(start, target)
+    doubt, advice = _doubt(evidence, start, classes)
+    if not doubt:
+        how = "by self-training and AADA" if start.source else "without the source data"
+        decision = f"Adapted {how}: the target shows every class, in about the source's shares."
+        return Outcome(self_train(start, target, few, start.source_shares, job), True, decision)
+    if few is not None:
+        network = self_train(start, None, few, start.source_shares, job)
+        return Outcome(network, True, f"Adapted to the labelled windows alone: {doubt}.", advice)
+    if evidence.lost and evidence.statistics_help and not evidence.too_few:
+        take_statistics(network := start.network.copy(), target)
+        decision = f"Took only the target's statistics: the unadapted model makes little of it, but {doubt}."
+        return Outcome(network, True, decision, advice)
+    return Outcome(start.network, False, f"Kept the unadapted model: {doubt}.", advice)
+
+
+def _doubt(evidence: Evidence, start: Start, classes: tuple[str, ...]) -> tuple[str, str]:
+    """Why the target cannot be trusted, and what to record; both are empty if it can."""
+
+    def names(chosen: Tensor) -> str:
+        found = [name for name, wanted in zip(classes, chosen.tolist(), strict=True) if wanted]
+        return ", ".join(found[:12]) + (f" and {len(found) - 12} more" if len(found) > 12 else "")
+
+    if evidence.too_few:
+        return (
+            f"{evidence.windows} distinct windows say too little about the target",
+            f"Record at least {evidence.needed} windows, with every class among them.",
+        )
+    rare = evidence.absent | (evidence.as_is.shares < start.source_shares / 2)
+    advice = f"Record more of {names(rare) or 'the rarer classes'}, or label a few windows per class for --labelled."
+    if evidence.lopsided:
+        common = evidence.as_is.shares > 1.25 * start.source_shares
+        return f"the target seems to hold too much of {names(common)}, and adapting could lose other classes", advice
+    if evidence.absent.any():
+        return f"the target seems to hold no {names(evidence.absent)}, which adapting could lose", advice
+    return "", ""
+
+
+def self_train(start: Start, unlabelled: Domain | None, few: Domain | None, shares: Tensor, job: Job) -> Interpreter:
+    network, source, guessed = start.network.copy(), start.source, len(unlabelled or ())
+    target = unlabelled.joined(few) if unlabelled and few else unlabelled or few
+    assert target is not None
+    changes = {"learning_rate": job.recipe.adaptation_rate * (1 if source else SOURCE_FREE_RATE)}
+    recipe = job.recipe.model_copy(update=changes | ({} if unlabelled else {"information": 0.0}))
+    method = (SelfTraining if source else SourceFree)(Task(network, recipe, len(source or ()), len(target)))
+    method.autoencoder.restore(start.autoencoder)
+    method.shares.copy_(shares)
+    steps = job.steps((1 - recipe.source_share) * (1 if source and unlabelled else SOURCE_FREE_STEPS))
+    trainer = Trainer(method, source, target, steps)
+    if few is not None:
+        assert few.labels is not None
+        method.pseudo_labels[guessed:], method.trust[guessed:] = F.one_hot(few.labels, len(shares)), 1
+        odds = max(1, LABELLED_DRAWS / (1 - LABELLED_DRAWS) * guessed / len(few))
+        trainer.draw_by("target", torch.cat([torch.ones(guessed), torch.full((len(few),), odds)]))
+    domains = (source, target) if source and recipe.statistics == "joint" else (target,)
+    remembered: list[Tensor] = []
+
+    def relabel(progress: float) -> None:
+        assert unlabelled is not None
+        take_statistics(network, *(domains if progress else (unlabelled,)))
+        now = averaged_predictions(network, unlabelled, recipe.augmentation)
+        remembered[:] = [(now + remembered[0]) / 2 if remembered else now]
+        labels = balanced(remembered[0], method.shares, recipe.balance)
+        method.pseudo_labels[:guessed] = labels
+        method.trust[:guessed] = surest(labels, FIRST_TRUSTED + (LAST_TRUSTED - FIRST_TRUSTED) * progress)
+
+    job.train("Adapting", trainer, ROUNDS, relabel if unlabelled else None)
+    if source is None:
+        with torch.no_grad():
+            for adapted, original in zip(network.parameters(), start.network.parameters(), strict=True):
+                adapted.lerp_(original, SOURCE_FREE_KEPT)
+    take_statistics(network, *domains)
+    return network

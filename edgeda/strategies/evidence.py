@@ -1,0 +1,83 @@
+"""What an unlabelled target shows about itself, and so whether adapting to it is safe.
+
+Adaptation assumes that the target holds the source's classes in similar shares. Lopsided predictions can mean that
+it does not, or only that the shift is large. The target's own batch-norm statistics tell the two apart: they undo
+a shift, and predictions become even and surer; forced on a lopsided target, they make predictions less sure.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from edgeda.strategies.job import Start
+from edgeda.strategies.pseudo_labels import balanced
+from edgeda.training.domain import Domain, encode, take_statistics
+
+FEWEST_WINDOWS, FEWEST_PER_CLASS = 40, 4
+SKEW_AS_IS, SKEW_WITH_STATISTICS = 0.35, 0.22
+SURER = 0.03
+ABSENT = 0.3
+LOST = 0.5
+
+
+@dataclass(frozen=True)
+class View:
+    """The unadapted network's predictions on the target."""
+
+    shares: Tensor
+    skew: float
+    """The share of the windows that would have to change class for the shares to be the source's."""
+    confidence: float
+    """Relative to that on the source."""
+    support: Tensor
+    """For each class, how sure the network is of the windows that best fill its share, relative to `confidence`."""
+
+    @classmethod
+    def of(cls, probabilities: Tensor, start: Start) -> Self:
+        probabilities, expected = probabilities.cpu().double(), start.source_shares.double()
+        shares = F.one_hot(probabilities.argmax(1), len(expected)).double().mean(0)
+        confidence = probabilities.amax(1).mean().item() / start.source_confidence
+        filled = balanced(F.normalize(probabilities**4, 1, eps=1e-300), expected, 1.0, iterations=200)
+        support = ((filled * probabilities).sum(0) / filled.sum(0)).nan_to_num(torch.inf) / confidence
+        return cls(shares, (shares - expected).abs().sum().item() / 2, confidence, support)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    windows: int
+    needed: int
+    as_is: View
+    with_statistics: View
+
+    @classmethod
+    def of(cls, start: Start, target: Domain) -> Self:
+        sample, renormalised = target.spread(2048), start.network.copy()
+        take_statistics(renormalised, sample)
+        views = (View.of(encode(network, sample)[0], start) for network in (start.network, renormalised))
+        distinct = len(sample.prepared.flatten(1).sum(1).unique())
+        return cls(distinct, max(FEWEST_WINDOWS, FEWEST_PER_CLASS * int(start.source_shares.count_nonzero())), *views)
+
+    @property
+    def too_few(self) -> bool:
+        return self.windows < self.needed
+
+    @property
+    def statistics_help(self) -> bool:
+        return self.with_statistics.confidence > self.as_is.confidence + SURER
+
+    @property
+    def lopsided(self) -> bool:
+        explained = self.as_is.skew <= SKEW_AS_IS or self.statistics_help
+        return not (explained and self.with_statistics.skew <= SKEW_WITH_STATISTICS)
+
+    @property
+    def lost(self) -> bool:
+        """The unadapted network makes so little of the target that there is nothing to protect."""
+        return self.as_is.confidence < LOST
+
+    @property
+    def absent(self) -> Tensor:
+        return (self.with_statistics.support < ABSENT) & (self.as_is.support < ABSENT)

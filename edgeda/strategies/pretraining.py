@@ -1,0 +1,93 @@
+"""The source-only model: choose a front end on held-out groups, then train on everything."""
+
+import logging
+from dataclasses import dataclass
+
+import torch
+
+from edgeda.data.labels import Labelled
+from edgeda.data.layout import Layout
+from edgeda.data.splits import hold_out
+from edgeda.errors import InputError
+from edgeda.methods import SourceOnly, Task
+from edgeda.nets.autoencoder import Autoencoder
+from edgeda.nets.front_ends import FRONT_ENDS
+from edgeda.nets.interpreter import Interpreter
+from edgeda.nets.network import NetworkSpec, build_network
+from edgeda.strategies.job import Job, Start
+from edgeda.training.domain import Domain, accuracy, encode, take_statistics
+from edgeda.training.loop import Trainer
+
+notes = logging.getLogger("edgeda")
+
+HELD_OUT = 0.2
+PILOT_SHARE = 0.3
+"""Of the source's steps. The pilot's weights are kept, so its steps are not lost."""
+CLEARLY_BETTER = 0.1
+
+
+@dataclass(frozen=True)
+class _Pilot:
+    front_end: str
+    source: Domain
+    network: Interpreter
+    accuracy: float | None
+
+
+def pretrain(source: Labelled, layout: Layout, network: NetworkSpec, job: Job) -> Start:
+    pilot = _best_pilot(source, layout, network, job)
+    _fit(pilot.network, pilot.source, job.steps(job.recipe.source_share * (1 - PILOT_SHARE)), "Training", job)
+    probabilities, features = encode(pilot.network, pilot.source.spread(2048))
+    if not probabilities.isfinite().all():
+        raise InputError(f"Training on {source.windows.name} diverged. Lower `learning_rate` in the recipe.")
+    autoencoder = Autoencoder(features.shape[1]).to(job.device)
+    autoencoder.fit(features)
+    return Start(
+        front_end=pilot.front_end,
+        front_end_constants=pilot.source.front_end.constants(),
+        network=pilot.network,
+        source=pilot.source,
+        source_accuracy=pilot.accuracy,
+        source_shares=torch.tensor(source.counts / len(source), dtype=torch.float32),
+        source_confidence=probabilities.amax(1).mean().item(),
+        autoencoder=autoencoder.weights(),
+    )
+
+
+def _best_pilot(source: Labelled, layout: Layout, network: NetworkSpec, job: Job) -> _Pilot:
+    """The first front end that suits the data, unless it plainly loses the classes.
+
+    The recipe lists front ends by how much of the place they remove. Source accuracy alone would pick the last:
+    the static channel or the background often identifies the recording, and so the label.
+    """
+    names = job.recipe.front_ends
+    if strangers := [name for name in names if name not in FRONT_ENDS]:
+        raise InputError(f"`{strangers[0]}` is not a front end. Choose from {', '.join(FRONT_ENDS)}.")
+    suited = [name for name in names if FRONT_ENDS[name].suits(source.windows, layout)]
+    if not suited:
+        raise InputError(f"{source.windows.name}: {layout} do not suit {', '.join(names)}. Choose another front end.")
+    best, chance = _pilot(suited[0], source, layout, network, job), source.counts.max() / len(source)
+    if len(suited) > 1 and best.accuracy is not None and isinstance(network, str) and job.steps(1) >= 200:
+        if best.accuracy < chance + FRONT_ENDS[best.front_end].enough * (1 - chance):
+            rival = _pilot(suited[1], source, layout, network, job)
+            best = rival if rival.accuracy and rival.accuracy > best.accuracy + CLEARLY_BETTER else best
+    notes.info("Front end `%s`: %s.", best.front_end, FRONT_ENDS[best.front_end].summary)
+    return best
+
+
+def _pilot(name: str, source: Labelled, layout: Layout, spec: NetworkSpec, job: Job) -> _Pilot:
+    front_end = FRONT_ENDS[name](layout)
+    front_end.fit(
+        torch.from_numpy(next(source.windows.spread(max(8, min(512, 2**23 // source.windows.x[0].size))).blocks(2**30)))
+    )
+    domain = Domain.of(source.windows, front_end, job.device, source.y)
+    graph = build_network(spec, tuple(domain.inputs(slice(1)).shape[1:]), len(source.classes))
+    network = Interpreter(graph).to(job.device)
+    kept, held = hold_out(source, HELD_OUT, job.seed)
+    _fit(network, domain.take(kept), job.steps(job.recipe.source_share * PILOT_SHARE), f"Trying `{name}`", job)
+    return _Pilot(name, domain, network, accuracy(network, domain.take(held).spread(4096)) if len(held) else None)
+
+
+def _fit(network: Interpreter, source: Domain, steps: int, stage: str, job: Job) -> None:
+    job.train(stage, Trainer(SourceOnly(Task(network, job.recipe, len(source), 0)), source, None, steps))
+    take_statistics(network, source)

@@ -1,0 +1,19 @@
+"""One named method, run as it is from the source-only model."""
+
+from edgeda.methods import AADA, Method, Task
+from edgeda.strategies.job import Job, Outcome, Start
+from edgeda.training.domain import Domain, take_statistics
+from edgeda.training.loop import Trainer
+
+
+def run_method(kind: type[Method], start: Start, target: Domain, job: Job) -> Outcome:
+    assert start.source is not None
+    if not kind.uses_target:
+        return Outcome(start.network, False, "Trained on the source alone.")
+    network, recipe = start.network.copy(), job.recipe.model_copy(update={"learning_rate": job.recipe.adaptation_rate})
+    method = kind(Task(network, recipe, len(start.source), len(target)))
+    if isinstance(method, AADA):
+        method.autoencoder.restore(start.autoencoder)
+    job.train("Adapting", Trainer(method, start.source, target, job.steps(1 - recipe.source_share)))
+    take_statistics(network, *((start.source, target) if recipe.statistics == "joint" else (target,)))
+    return Outcome(network, True, f"Adapted with {kind.__name__}.")
