@@ -5,25 +5,49 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from edgeda.api import adapt, train
+    from edgeda.data.cutting import Reading
     from edgeda.data.inspection import inspect
+    from edgeda.data.recording import record
+    from edgeda.devices.replay import replay
     from edgeda.errors import InputError
     from edgeda.loading import load
     from edgeda.model import Model
     from edgeda.runtime.classifier import Classifier
     from edgeda.runtime.decisions import run
+    from edgeda.runtime.events import alarms, events
     from edgeda.runtime.timing import bench
 
-__all__ = ["Classifier", "InputError", "Model", "adapt", "bench", "inspect", "load", "run", "train"]
+__all__ = [
+    "Classifier",
+    "InputError",
+    "Model",
+    "Reading",
+    "adapt",
+    "alarms",
+    "bench",
+    "events",
+    "inspect",
+    "load",
+    "record",
+    "replay",
+    "run",
+    "train",
+]
 
 # Imported on first use: torch takes seconds to load, and the base install does not have it.
 _HOMES = {
     "Classifier": "runtime.classifier",
     "InputError": "errors",
     "Model": "model",
+    "Reading": "data.cutting",
     "adapt": "api",
+    "alarms": "runtime.events",
     "bench": "runtime.timing",
+    "events": "runtime.events",
     "inspect": "data.inspection",
     "load": "loading",
+    "record": "data.recording",
+    "replay": "devices.replay",
     "run": "runtime.decisions",
     "train": "api",
 }

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from edgeda.data.conform import cut_for
 from edgeda.data.labels import Classes
 from edgeda.data.windows import Windows
 from edgeda.export.deployed import deployed_network
@@ -54,7 +55,7 @@ def assemble(
     thresholds = np.max([floor, *(_thresholds(Interpreter(novelty)(descriptors)[0]) for descriptors in seen)], 0)
     layout, raw = here.front_end.layout, next(place.windows.spread(64).blocks())
     return Trained(
-        card=Card(classes, layout, place.windows.rate_hz, *thresholds.tolist()),
+        card=Card(classes, layout, cut_for(layout, place.windows.rate_hz, place.windows.cut), *thresholds.tolist()),
         summary=replace(
             summary, agreement=(int8_probabilities.argmax(1) == encoded[-1][0].argmax(1)).double().mean().item()
         ),

@@ -102,7 +102,7 @@ def read(path: Path) -> Trained:
         header["card"] = Card.from_json(json.dumps(header["card"]), str(path))
         header["summary"] = Summary(**header["summary"])
         header |= {name: _graph(header[name], table(name)) for name in _GRAPHS}
-        return Trained(**header, **{name: table(name) for name in _ARRAYS})
+        return Trained(**header | {name: table(name) for name in _ARRAYS})
     except InputError:
         raise
     except (ValueError, KeyError, TypeError) as error:

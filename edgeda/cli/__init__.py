@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from edgeda.cli import console, demo, learn, use
+from edgeda.cli import console, demo, devices, learn, live, use
 from edgeda.errors import InputError
 
 app = typer.Typer(
@@ -16,7 +16,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, use.inspect, learn.train, learn.adapt, use.evaluate, use.export, use.run, use.bench):
+for command in (
+    demo.demo,
+    use.inspect,
+    devices.record,
+    learn.train,
+    learn.adapt,
+    use.evaluate,
+    use.export,
+    live.run,
+    use.bench,
+    devices.replay,
+):
     app.command()(command)
 
 

@@ -3,7 +3,8 @@
 import json
 import logging
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,11 +19,11 @@ def printable(text: str) -> str:
 
 
 def say(text: str = "") -> None:
-    print(printable(text))
+    print(printable(text), flush=True)
 
 
 def emit(result: Any) -> None:
-    print(json.dumps(result))
+    print(json.dumps(result), flush=True)
 
 
 def table(rows: Iterable[Sequence[object]]) -> None:
@@ -35,6 +36,32 @@ def table(rows: Iterable[Sequence[object]]) -> None:
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
+
+
+def bar(share: float, width: int = 20) -> str:
+    return f"[{'#' * round(share * width):{width}}]"
+
+
+@contextmanager
+def status_line() -> Iterator[Callable[[str, str], None]]:
+    """Shows a stage and its details on one line that is redrawn. Each new stage starts a new line."""
+    terminal, current, drawn = sys.stderr.isatty(), "", 0.0
+
+    def show(stage: str, details: str) -> None:
+        nonlocal current, drawn
+        if not terminal and stage != current:
+            print(printable(stage), file=sys.stderr, flush=True)
+        elif terminal and (stage != current or time.monotonic() - drawn > 0.1):
+            start = "\n" if current not in ("", stage) else "\r"
+            print(f"{start}{printable(stage):30} {details}  ", end="", file=sys.stderr, flush=True)
+            drawn = time.monotonic()
+        current = stage
+
+    try:
+        yield show
+    finally:
+        if terminal and current:
+            print(file=sys.stderr)
 
 
 class _Notes(logging.Handler):

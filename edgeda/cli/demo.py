@@ -1,5 +1,6 @@
 """`demo`: the whole job on simulated data."""
 
+import itertools
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,10 @@ from typing import Annotated
 from typer import Option
 
 import edgeda
+from edgeda import atomic
 from edgeda.cli import console, options
+
+TAKES = 40
 
 
 def demo(
@@ -16,28 +20,23 @@ def demo(
     json: options.Json = False,
 ) -> None:
     """Run the whole job on two simulated rooms. Needs no data and no board."""
-    import io
-
-    import numpy as np
-
-    from edgeda import atomic
     from edgeda.data import simulation
 
     say = (lambda text: None) if json else console.say
-    say("The data in this demo is SIMULATED WiFi CSI: it shows the workflow, and no figure from it is a result.\n")
+    say("The data in this demo is SIMULATED ESP32 output: it shows the workflow, and no figure from it is a result.\n")
     lab, home = simulation.lab(), simulation.home()
-    sets = {"lab": lab.recordings(60), "home": {"x": home.recordings(60)["x"]}, "test": home.recordings(60)}
-    for name, arrays in sets.items():
-        np.savez(content := io.BytesIO(), allow_pickle=False, **arrays)
-        atomic.write(out / f"{name}.npz", content.getvalue())
+    for name, take in itertools.product(simulation.GESTURES, range(TAKES)):
+        atomic.write(out / "lab" / name / f"take{take:03}.csv", lab.capture(name))
+        atomic.write(out / "test" / name / f"take{take:03}.csv", home.capture(name))
+        atomic.write(out / "home" / f"take{take:03}-{simulation.GESTURES.index(name)}.csv", home.capture(name))
     with console.progress_bars() as progress:
-        before = edgeda.train(out / "lab.npz", steps=steps, progress=progress)
-        after = edgeda.adapt(out / "lab.npz", out / "home.npz", model=before, steps=steps, progress=progress)
+        before = edgeda.train(out / "lab", steps=steps, progress=progress)
+        after = edgeda.adapt(out / "lab", out / "home", model=before, steps=steps, progress=progress)
     before.save(out / "lab.edgeda")
     after.save(out / "model.edgeda")
     files = after.export(out / "export", int8=True)
     exported = [edgeda.load(file) for file in files.files]
-    accuracies = [model.evaluate(out / "test.npz").accuracy for model in (before, after, *exported)]
+    accuracies = [model.evaluate(out / "test").accuracy for model in (before, after, *exported)]
     timings = [edgeda.bench(model, 0.5) for model in exported]
     if json:
         result = {"simulated": True, "before": accuracies[0], "after": accuracies[1], "files": files.files}
@@ -47,5 +46,5 @@ def demo(
     rows = zip(names, accuracies, [("", ""), ("", ""), *costs], strict=True)
     say(f"\n{after.summary.decision}\n")
     console.table([("", "at home", "size", "per window"), *((n, console.percent(a), *cost) for n, a, cost in rows)])
-    say(f"\nTry it yourself:\n  edgeda adapt --source {out / 'lab.npz'} --target {out / 'home.npz'}")
-    say(f"  edgeda evaluate --data {out / 'test.npz'}")
+    say(f"\nTry it yourself:\n  edgeda adapt --source {out / 'lab'} --target {out / 'home'}")
+    say(f"  edgeda evaluate --data {out / 'test'}")

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import edgeda
-from edgeda import atomic
 from edgeda.cli import console, options
 from edgeda.errors import InputError
 
@@ -28,6 +27,10 @@ def train(
     device: options.Device = "auto",
     network: options.Network = None,
     recipe: options.RecipeFile = None,
+    window: options.Window = None,
+    hop: options.Hop = None,
+    rate: options.Rate = None,
+    mac: options.Sender = None,
     json: options.Json = False,
 ) -> None:
     """Train a model on labelled data alone."""
@@ -35,10 +38,18 @@ def train(
     if method not in ("auto", "source"):
         raise InputError(f"`train` has no target for the method `{method}` to adapt to. Use `edgeda adapt`.")
     out = out or Path(f"{Path(source).absolute().stem}.edgeda")
-    _check_out(out, source)
+    options.check_out(out, source)
     with console.progress_bars() as progress:
         model = edgeda.train(
-            source, seed=seed, steps=steps, kind=kind, device=device, network=network, recipe=recipe, progress=progress
+            source,
+            seed=seed,
+            steps=steps,
+            kind=kind,
+            device=device,
+            network=network,
+            recipe=recipe,
+            reading=options.reading(window, hop, rate, mac=mac),
+            progress=progress,
         )
     _save(model, out, start, json)
 
@@ -56,11 +67,18 @@ def adapt(
     device: options.Device = "auto",
     network: options.Network = None,
     recipe: options.RecipeFile = None,
+    window: options.Window = None,
+    hop: options.Hop = None,
+    rate: options.Rate = None,
+    crop: options.Crops = None,
+    seconds: options.Seconds = None,
+    baud: options.Baud = options.BAUD,
+    mac: options.Sender = None,
     json: options.Json = False,
 ) -> None:
     """Make a model for a new room, person or camera from unlabelled data."""
     start = time.perf_counter()
-    _check_out(out, source, target, labelled, model)
+    options.check_out(out, source, target, labelled, model)
     with console.progress_bars() as progress:
         adapted = edgeda.adapt(
             source,
@@ -74,15 +92,10 @@ def adapt(
             device=device,
             network=network,
             recipe=recipe,
+            reading=options.reading(window, hop, rate, crop, seconds, baud, mac),
             progress=progress,
         )
     _save(adapted, out, start, json)
-
-
-def _check_out(out: Path, *inputs: str | Path | None) -> None:
-    if out.exists() and any(name and Path(name).exists() and out.samefile(name) for name in inputs):
-        raise InputError(f"{out}: is also an input, and would be lost. Give another --out.")
-    atomic.check_writable(out)
 
 
 def _save(model: "Model", out: Path, start: float, json: bool) -> None:

@@ -1,26 +1,74 @@
 """Commands that look at data or use a model."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import edgeda
 from edgeda.cli import console, options
+from edgeda.devices.links import shown
 from edgeda.errors import InputError, times
+
+if TYPE_CHECKING:
+    from edgeda.data.inspection import Capture, Contents
 
 notes = logging.getLogger("edgeda")
 
 
 def inspect(
-    input: Annotated[str, Argument(metavar="INPUT")], kind: options.Kind = None, json: options.Json = False
+    input: Annotated[
+        str, Argument(metavar="INPUT", help="A file, a folder, a serial port, udp://:PORT, http://… or -.")
+    ],
+    plot: Annotated[bool, Option("--plot", help="Also draw a picture of it, with any --crop regions.")] = False,
+    out: Annotated[Path, Option(help="The picture's file.")] = Path("inspect.png"),
+    kind: options.Kind = None,
+    window: options.Window = None,
+    hop: options.Hop = None,
+    rate: options.Rate = None,
+    crop: options.Crops = None,
+    seconds: options.Seconds = None,
+    baud: options.Baud = options.BAUD,
+    mac: options.Sender = None,
+    json: options.Json = False,
 ) -> None:
-    """Say what is in a file or folder."""
-    contents = edgeda.inspect(input, kind)
+    """Say what is in a file, a folder or a live input."""
+    from edgeda.data.inspection import Capture
+
+    if plot:
+        options.check_out(out, input)
+    reading = options.reading(window, hop, rate, crop, seconds, baud, mac)
+    found = edgeda.inspect(input, kind, reading, out if plot else None)
     if json:
-        return console.emit(asdict(contents))
+        console.emit(asdict(found))
+    elif isinstance(found, Capture):
+        _print_capture(shown(input), found)
+    else:
+        _print_contents(input, found)
+    if plot:
+        notes.info("Drew %s.", out)
+
+
+def _print_capture(name: str, capture: "Capture") -> None:
+    rate = f"{capture.rate_hz:.1f} frames/s" if capture.rate_hz else "no clock"
+    length = f" for {capture.seconds:.1f} s" if capture.seconds else ""
+    channels = f"{capture.channels} channels ({capture.field})" if capture.channels else capture.field
+    console.say(f"{name}: {capture.format}, {capture.frames} frames, {capture.damaged} damaged")
+    console.say(f"{channels}, {rate}{length}" + f", in {capture.holes + 1} stretches" * bool(capture.holes))
+    if capture.drops:
+        console.table([("dropped", "frames"), *capture.drops.items()])
+    if capture.transmitters:
+        senders = [
+            (f"{mac} (used)" if mac == capture.transmitter else mac, n) for mac, n in capture.transmitters.items()
+        ]
+        console.table(
+            [("transmitter", "frames"), *senders[:8], *[(f"{len(senders) - 8} more", "")] * (len(senders) > 8)]
+        )
+
+
+def _print_contents(input: str, contents: "Contents") -> None:
     rate = f", at {contents.rate_hz:g} Hz" if contents.rate_hz else ""
     groups = f" in {contents.groups} groups" if contents.groups else ""
     console.say(f"{input}: {contents.format}, taken to be {contents.description}{rate}")
@@ -37,12 +85,18 @@ def inspect(
 def evaluate(
     data: Annotated[str, Option(help="Labelled data.")],
     model: options.ModelFile = options.DEFAULT_MODEL,
+    events: options.Events = None,
+    hop: options.Hop = None,
+    rate: options.Rate = None,
+    mac: options.Sender = None,
     json: options.Json = False,
 ) -> None:
     """Score a model on labelled data."""
-    result = edgeda.load(model).evaluate(data)
+    loaded, reading = edgeda.load(model), options.reading(None, hop, rate, mac=mac)
+    result = loaded.evaluate(data, reading)
+    alarms = edgeda.alarms(loaded, data, events, reading) if events else None
     if json:
-        return console.emit(asdict(result))
+        return console.emit(asdict(result) | (asdict(alarms) if alarms else {}))
     console.say(f"Accuracy {result.accuracy:.1%}, macro-F1 {result.macro_f1:.1%}, on {result.samples} windows\n")
     rows = [("class", "windows", "recall", "most often taken for")]
     for k, (name, row) in enumerate(zip(result.classes, result.confusion, strict=True)):
@@ -50,6 +104,12 @@ def evaluate(
         mistake = f"{result.classes[rival]} ({count})" if count else ""
         rows.append((name, str(sum(row)), console.percent(result.recall[name]), mistake))
     console.table(rows)
+    if alarms:
+        per_hour = "" if alarms.false_alarms_per_hour is None else f", or {alarms.false_alarms_per_hour:.1f} per hour"
+        console.say(f"\n{events}: {alarms.caught} of {alarms.occurrences} caught.")
+        console.say(
+            f"{alarms.false_alarms} false alarms in {60 * alarms.hours:.1f} minutes of other classes{per_hour}."
+        )
 
 
 def export(
@@ -73,23 +133,6 @@ def export(
     console.say(f"Agreement with the float model: {result.agreement:.1%}, on {result.agreement_on}.")
 
 
-def run(
-    input: Annotated[str, Option(help="The data to classify.")],
-    model: options.ModelFile = options.DEFAULT_MODEL,
-    json: options.Json = False,
-) -> None:
-    """Print one prediction per window."""
-    warned = False
-    for decision in edgeda.run(edgeda.load(model), input):
-        if decision.drift and not warned:
-            warned = True
-            notes.warning("Drift: this input is unlike the data that the model was made with. Adapt it to this place.")
-        if json:
-            console.emit(vars(decision))
-        else:
-            console.say(f"{decision.label}\t{decision.confidence:.2f}")
-
-
 def bench(
     model: options.ModelFile = options.DEFAULT_MODEL,
     seconds: Annotated[float, Option(min=0, max=3600, help="How long to time each runtime.")] = 2.0,
@@ -104,4 +147,4 @@ def bench(
         results = [edgeda.bench(each, seconds) for each in models]
     if json:
         return console.emit({"results": [asdict(result) for result in results]})
-    console.table([("runtime", "median µs", "p99 µs", "runs"), *(vars(result).values() for result in results)])
+    console.table([("runtime", "median µs", "p99 µs", "runs"), *(astuple(result) for result in results)])

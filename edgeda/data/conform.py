@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgeda.data.cutting import Cut, default_hop
 from edgeda.data.layout import Layout, layout_of
 from edgeda.data.windows import Windows
 from edgeda.errors import InputError, times
@@ -14,6 +15,8 @@ RATE_TOLERANCE = 0.05
 def conform(windows: Windows, layout: Layout, rate_hz: float | None, owner: str) -> Windows:
     if layout.kind == "image":
         return _conform_images(windows, layout)
+    if windows.cut and windows.shape == layout.canonical:
+        return replace(windows, x=in_layout(windows.x, layout))
     if windows.rate_hz and rate_hz and abs(windows.rate_hz / rate_hz - 1) > RATE_TOLERANCE:
         windows = _resampled(windows, layout, rate_hz, owner)
     if windows.shape == layout.shape:
@@ -25,6 +28,19 @@ def conform(windows: Windows, layout: Layout, rate_hz: float | None, owner: str)
     raise InputError(
         f"{windows.name}: windows are {times(windows.shape)} but {owner} has {times(layout.shape)} ({axes}). {way_out}"
     )
+
+
+def in_layout(x: np.ndarray, layout: Layout) -> np.ndarray:
+    """Signals that were cut as (N, channels, time), in the axis order that a model was trained with."""
+    return np.ascontiguousarray(x.swapaxes(1, 2) if layout.channels_last else x).reshape(-1, *layout.shape)
+
+
+def cut_for(layout: Layout, rate_hz: float | None, known: Cut | None = None) -> Cut:
+    """How to cut recordings so that they fit windows of this layout and rate."""
+    if layout.kind == "image":
+        return known or Cut()
+    channels, steps = layout.canonical
+    return Cut(steps, known.hop if known else default_hop(steps), rate_hz, channels)
 
 
 def resize_matrix(before: int, after: int) -> np.ndarray:
@@ -50,6 +66,8 @@ def _resampled(windows: Windows, layout: Layout, rate_hz: float, owner: str) -> 
 
 
 def _conform_images(windows: Windows, wanted: Layout) -> Windows:
+    if windows.cut and windows.cut.steps:
+        raise InputError(f"{windows.name}: holds {windows.kind} frames, not pictures. Use a model for this sensor.")
     found = layout_of(windows, "image")
     if windows.x.dtype == np.uint8 and wanted.full_scale == 255:
         found = replace(found, full_scale=255.0)  # a nearly black picture says nothing about its scale

@@ -12,7 +12,6 @@ from PIL import Image, ImageOps
 from edgeda.errors import InputError
 
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
-MAGICS = (b"\xff\xd8\xff", b"\x89PNG", b"BM", b"GIF8", b"II*\0", b"MM\0*", b"RIFF", b"P5", b"P6")
 LONGEST_SIDE = 256
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "F")
 
@@ -43,6 +42,15 @@ def pixels(picture: Image.Image, width: int, height: int, grey: bool) -> np.ndar
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
     return np.asarray(picture.convert("L" if grey else "RGB").resize((width, height), Image.Resampling.BILINEAR))
+
+
+def upright(path: Path) -> Image.Image:
+    with _opened(path) as picture:
+        return ImageOps.exif_transpose(picture)
+
+
+def size_of(path: Path) -> tuple[int, int]:
+    return _describe(path)[:2]
 
 
 def _describe(path: Path) -> tuple[int, int, bool]:

@@ -14,6 +14,7 @@ class Room:
     def __init__(self, seed: int, echo: float, reach: float, noise: float) -> None:
         """`echo` is the hand's reflection against the direct path, `reach` how much its travel changes the path."""
         self._random, self.echo, self.reach, self.noise = np.random.default_rng(seed), echo, reach, noise
+        self._clock_us = 0
         lengths = self._random.uniform(5, 90, 8)
         self._static = (np.r_[1, self._random.uniform(0.1, 0.35, 7)] @ _path(lengths))[:, None]
 
@@ -32,6 +33,17 @@ class Room:
         noise = self.noise * (normal(moving.shape) + 1j * normal(moving.shape))
         gain = 25 * np.exp(0.1 * normal(steps))  # the radio rescales every packet
         return gain * (self._static + moving + noise)
+
+    def capture(self, name: str, steps: int = 100) -> bytes:
+        """A take as Espressif's receiver example prints it, with a little jitter in time."""
+        csi, lines = np.zeros((steps, 64), complex), []
+        csi[:, TONES] = self.gesture(name, steps).T
+        pairs = np.clip(np.rint(np.stack([csi.imag, csi.real], 2)), -128, 127).astype(int).reshape(steps, -1)
+        for count, values in enumerate(pairs.tolist()):
+            self._clock_us = (self._clock_us + round(1e6 / RATE_HZ) + int(self._random.integers(-300, 301))) % 2**32
+            radio = f"-50,11,1,0,0,0,1,0,0,0,0,-96,0,11,0,{self._clock_us},0,44,0"
+            lines.append(f'CSI_DATA,{count},1a:00:00:00:00:00,{radio},128,0,"[{",".join(map(str, values))}]"\n')
+        return "".join(lines).encode()
 
     def recordings(self, repeats: int) -> dict[str, np.ndarray]:
         """Amplitudes and labels under the keys of an .npz."""

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from edgeda.data.cutting import Cut
 from edgeda.errors import InputError, times
 
 MAX_WINDOW_VALUES = 2**24
@@ -20,6 +21,8 @@ class Windows:
     rate_hz: float | None = None
     kind: str | None = None
     """The kind of sensor, if the input says."""
+    cut: Cut | None = None
+    """How the windows were cut, if they came from recordings."""
 
     @classmethod
     def checked(cls, x: Any, name: str, rate_hz: float | None = None, kind: str | None = None) -> Self:

@@ -5,6 +5,7 @@ so for its own int8 dense and mean kernels, and an average gets an output scale 
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -80,11 +81,11 @@ class _Folder:
         self.nodes[before.name] = replace(before, inputs=(before.inputs[0], *weights))
         return node.inputs[0]
 
-    def _average(self, node: Node, kernel: list[int], **attrs: object) -> str:
+    def _average(self, node: Node, kernel: list[int], **attrs: Any) -> str:
         weight = np.full((node.shape[0], 1, *kernel), 1 / np.prod(kernel))
         return self._conv(node, weight, groups=node.shape[0], **attrs)
 
-    def _conv(self, node: Node, weight: np.ndarray, bias: np.ndarray | None = None, **attrs: object) -> str:
+    def _conv(self, node: Node, weight: np.ndarray, bias: np.ndarray | None = None, **attrs: Any) -> str:
         x, axes = node.inputs[0], weight.ndim - 2
         attrs = {"stride": [1] * axes, "padding": [[0, 0]] * axes, "dilation": [1] * axes, "groups": 1, **attrs}
         weights = self._weights(node.name, weight, np.zeros(len(weight)) if bias is None else bias)

@@ -98,6 +98,9 @@ class _Writer:
             case "avg_pool":
                 geometry = {"kernel_shape": attrs["kernel"], "strides": attrs["stride"]}
                 return self.emit("AveragePool", x, pads=pads, count_include_pad=1, **geometry)
+            case "mean" if attrs["axes"] == [len(node.shape) - 1]:  # ReduceMean is three times slower across rows
+                rows = self.graph.shapes[node.inputs[0]][-2]
+                return self.emit("MatMul", self.constant(np.full((1, rows), 1 / rows), np.float32), x)
             case "mean" | "amax":
                 return self.emit("ReduceMean" if op == "mean" else "ReduceMax", x, axes=attrs["axes"])
             case "reshape":

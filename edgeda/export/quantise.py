@@ -1,6 +1,6 @@
 """The one place that decides which tensors are int8, and with what scales."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from edgeda.graph import INPUT, Graph, Node, Quant
 from edgeda.nets.interpreter import Interpreter
 
-Ranges = Mapping[str, tuple[float, float]]
+Ranges = Mapping[str, Sequence[float]]
 
 # x86 kernels without VNNI add two products of a uint8 and a weight in int16: 2 · 255 · 64 is the most that fits.
 WEIGHT_LIMIT = 64

@@ -16,7 +16,10 @@ from edgeda.runtime.card import METADATA_KEY, OUTPUT_NAMES, Card
 
 _UNARY = {"log": "LOG", "sqrt": "SQRT", "sigmoid": "LOGISTIC", "tanh": "TANH"}
 _BINARY = ("add", "sub", "mul", "div")
-_ACTIVATIONS = {(0, None): schema.ActivationFunctionType.RELU, (0, 6): schema.ActivationFunctionType.RELU6}
+_ACTIVATIONS: dict[tuple[float | None, float | None], int] = {
+    (0, None): schema.ActivationFunctionType.RELU,
+    (0, 6): schema.ActivationFunctionType.RELU6,
+}
 
 
 def write_tflite(graph: Graph, card: Card) -> bytes:

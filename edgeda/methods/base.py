@@ -42,7 +42,7 @@ class Step(Protocol):
 
 @dataclass(frozen=True)
 class Update:
-    parameters: Iterable[nn.Parameter]
+    parameters: Iterable[Tensor]
     loss: Callable[[Step], Tensor]
     span: tuple[float, float] = (0.0, 1.0)
     """The part of the training in which it runs."""

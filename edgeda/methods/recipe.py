@@ -16,21 +16,23 @@ class Recipe(BaseModel):
     front_ends: tuple[str, ...] = Field(min_length=1)
     network: str
     steps: int = Field(ge=1)
-    source_share: float = Field(0.5, gt=0, lt=1)
-    batch: int = Field(48, ge=2)
+    source_share: float = Field(default=0.5, gt=0, lt=1)
+    batch: int = Field(default=48, ge=2)
     optimiser: Literal["adam", "sgd"] = "adam"
     schedule: Literal["triangle", "constant", "inverse"] = "triangle"
-    learning_rate: float = Field(6e-3, gt=0)
-    adaptation_rate: float = Field(3e-3, gt=0)
-    weight_decay: float = Field(0.3, ge=0)
-    label_smoothing: float = Field(0.1, ge=0, lt=1)
-    augmentation: float = Field(1.0, ge=0)
+    learning_rate: float = Field(default=6e-3, gt=0)
+    adaptation_rate: float = Field(default=3e-3, gt=0)
+    weight_decay: float = Field(default=0.3, ge=0)
+    label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+    augmentation: float = Field(default=1.0, ge=0)
     statistics: Literal["joint", "target"] = "joint"
-    gamma: float = Field(0.1, ge=0)
-    margin: float = Field(0.5, ge=0)
-    self_training: float = Field(1.0, ge=0)
-    information: float = Field(0.3, ge=0)
-    balance: float = Field(0.9, ge=0, le=1)
+    gamma: float = Field(default=0.1, ge=0)
+    margin: float = Field(default=0.5, ge=0)
+    rounds: int = Field(default=8, ge=1)
+    sharpening: float = Field(default=1.0, gt=0)
+    self_training: float = Field(default=1.0, ge=0)
+    information: float = Field(default=0.3, ge=0)
+    balance: float = Field(default=0.9, ge=0, le=1)
 
     def changed(self, changes: Mapping[str, Any], origin: str) -> Self:
         try:
@@ -43,9 +45,19 @@ class Recipe(BaseModel):
 
 DEFAULTS = {
     "csi": Recipe(front_ends=("spectrogram", "profile", "standard"), network="cnn1d", steps=2400),
-    "imu": Recipe(front_ends=("inertial",), network="cnn1d", steps=1400),
+    "imu": Recipe(front_ends=("inertial",), network="cnn1d", steps=1000),
     "generic": Recipe(front_ends=("standard",), network="cnn1d", steps=1400),
-    "image": Recipe(front_ends=("contrast", "pixels"), network="cnn2d", steps=8000, batch=64, weight_decay=0.05),
+    "image": Recipe(
+        front_ends=("contrast", "pixels"),
+        network="cnn2d",
+        steps=9000,
+        source_share=0.35,
+        batch=64,
+        adaptation_rate=6e-3,
+        weight_decay=0.05,
+        rounds=24,
+        sharpening=2,
+    ),
 }
 
 

@@ -32,6 +32,11 @@ def offset(x: Tensor, overall: float, per_channel: float) -> Tensor:
     return x + (overall * jitter(x, 1, 1) + per_channel * jitter(x, x.shape[1], 1))
 
 
+def swell(like: Tensor, knots: int) -> Tensor:
+    """A slow random curve over time in (-1, 1), the same for every channel."""
+    return F.interpolate(jitter(like, 1, knots), like.shape[2], mode="linear")
+
+
 def rotate_triads(x: Tensor, radians: float) -> Tensor:
     """Turn the sensor: every three channels are a vector, and all turn together."""
     half_turn = torch.randn(len(x), 3, device=x.device) * (radians / 2)
@@ -50,6 +55,12 @@ def warp_image(x: Tensor, zoom: float, skew: float, shift: float) -> Tensor:
         linear[:, None, None, :, 1] * down[:, None, None] + shift * jitter(x, 1, 1, 2)
     )
     return F.grid_sample(x, grid, padding_mode="border", align_corners=False)
+
+
+def thicken(x: Tensor, amount: float) -> Tensor:
+    """Make the light parts of each picture grow or shrink by up to `amount` of a pixel on every side."""
+    change = amount * jitter(x, 1, 1, 1)
+    return torch.lerp(x, change.sign() * F.max_pool2d(change.sign() * x, 3, 1, 1), change.abs())
 
 
 def blotches(like: Tensor, channels: int, cells: int) -> Tensor:

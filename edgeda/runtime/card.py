@@ -2,8 +2,9 @@
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Any, Self
 
+from edgeda.data.cutting import Cut
 from edgeda.data.labels import Classes
 from edgeda.data.layout import Layout
 from edgeda.errors import InputError
@@ -17,11 +18,15 @@ OUTPUT_NAMES = ("scores", "novelty")
 class Card:
     classes: Classes
     layout: Layout
-    rate_hz: float | None
+    cut: Cut
     unknown_above: float
     """A window whose novelty is higher belongs to no class."""
     drift_above: float
     """A stream whose median novelty is higher has moved away from where the model was trained or adapted."""
+
+    @property
+    def rate_hz(self) -> float | None:
+        return self.cut.rate_hz
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)})
@@ -34,7 +39,7 @@ class Card:
                 return cls(
                     Classes(tuple(fields["classes"]["names"]), tuple(fields["classes"]["values"])),
                     Layout(**{**fields["layout"], "shape": tuple(fields["layout"]["shape"])}),
-                    fields["rate_hz"],
+                    _cut(fields["cut"]),
                     float(fields["unknown_above"]),
                     float(fields["drift_above"]),
                 )
@@ -43,3 +48,8 @@ class Card:
         raise InputError(
             f"{origin}: has format {fields['format']}, and this edgeda reads up to {FORMAT}. Upgrade edgeda."
         )
+
+
+def _cut(fields: dict[str, Any]) -> Cut:
+    size = fields["frame_size"]
+    return Cut(**{**fields, "crops": tuple(map(tuple, fields["crops"])), "frame_size": size and tuple(size)})

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgeda.data import inputs
 from edgeda.data.conform import conform
+from edgeda.data.cutting import Reading
 from edgeda.data.windows import Windows
 from edgeda.runtime.card import Card
 from edgeda.runtime.metrics import Evaluation
@@ -24,11 +25,12 @@ class Classifier(ABC):
     def classes(self) -> tuple[str, ...]:
         return self.card.classes.names
 
-    def windows(self, data: inputs.Data) -> Windows:
+    def windows(self, data: inputs.Data, reader: inputs.Reader | None = None) -> Windows:
         """`data`, checked and in the shape that the model takes."""
         if isinstance(data, np.ndarray) and data.shape == self.card.layout.shape:
             data = data[None]
-        return conform(inputs.unlabelled(data, "the data"), self.card.layout, self.card.rate_hz, self.name)
+        windows = (reader or inputs.Reader(like=self.card.cut)).unlabelled(data, "the data")
+        return conform(windows, self.card.layout, self.card.rate_hz, self.name)
 
     def outputs(self, data: inputs.Data) -> tuple[np.ndarray, np.ndarray]:
         """Class scores (N, classes) that sum to 1, and novelty (N,)."""
@@ -43,6 +45,7 @@ class Classifier(ABC):
         classes = self.card.classes
         return np.array(classes.names if classes.named else classes.values)[self.scores(data).argmax(1)]
 
-    def evaluate(self, data: inputs.Data) -> Evaluation:
-        labelled = inputs.labelled(data, "the data").relabelled(self.card.classes, self.name)
+    def evaluate(self, data: inputs.Data, reading: Reading | None = None) -> Evaluation:
+        reader = inputs.Reader(reading or Reading(), self.card.cut)
+        labelled = reader.labelled(data, "the data").relabelled(self.card.classes, self.name)
         return Evaluation.of(labelled.y, self.scores(labelled.windows).argmax(1), self.classes)

@@ -25,7 +25,8 @@ def bench(model: Classifier, seconds: float = 2.0) -> Timing:
     """Time `model` on this machine for about `seconds`, after a warm-up."""
     classes = model.classes
     microseconds = time_calls(lambda x: classes[model.infer(x)[0].argmax()], seeded_windows(model.card, 5), seconds)
-    return Timing(model.runtime, *np.percentile(microseconds, [50, 99]).round(1).tolist(), len(microseconds))
+    median, p99 = np.percentile(microseconds, [50, 99]).round(1).tolist()
+    return Timing(model.runtime, median, p99, len(microseconds))
 
 
 def time_calls(call: Callable[[np.ndarray], object], windows: np.ndarray, seconds: float) -> list[float]:

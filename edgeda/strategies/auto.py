@@ -13,17 +13,18 @@ from edgeda.strategies.pseudo_labels import averaged_predictions, balanced, sure
 from edgeda.training.domain import Domain, take_statistics
 from edgeda.training.loop import Trainer
 
-ROUNDS = 8
-FIRST_TRUSTED, LAST_TRUSTED = 0.4, 0.95
+FIRST_TRUSTED, LAST_TRUSTED = 0.4, 1.0
 LABELLED_DRAWS = 0.3
 """The share of each target batch that comes from the few labelled windows."""
-SOURCE_FREE_STEPS, SOURCE_FREE_RATE, SOURCE_FREE_KEPT = 0.3, 1 / 6, 0.3
+SOURCE_FREE_STEPS, SOURCE_FREE_RATE, SOURCE_FREE_KEPT = 0.25, 1 / 6, 0.3
 """With no source to hold the network, it moves less far and more slowly, and then part of the way back."""
 
 
 def auto(start: Start, target: Domain, few: Domain | None, classes: tuple[str, ...], job: Job) -> Outcome:
     evidence = Evidence.of(start, target)
     doubt, advice = _doubt(evidence, start, classes)
+    if evidence.unshifted and few is None and not doubt:
+        return Outcome(start.network, False, "Kept the unadapted model: the target already looks like the source.")
     if not doubt:
         how = "by self-training and AADA" if start.source else "without the source data"
         decision = f"Adapted {how}: the target shows every class, in about the source's shares."
@@ -84,11 +85,11 @@ def self_train(start: Start, unlabelled: Domain | None, few: Domain | None, shar
         take_statistics(network, *(domains if progress else (unlabelled,)))
         now = averaged_predictions(network, unlabelled, recipe.augmentation)
         remembered[:] = [(now + remembered[0]) / 2 if remembered else now]
-        labels = balanced(remembered[0], method.shares, recipe.balance)
+        labels = balanced(F.normalize(remembered[0] ** recipe.sharpening, 1), method.shares, recipe.balance)
         method.pseudo_labels[:guessed] = labels
         method.trust[:guessed] = surest(labels, FIRST_TRUSTED + (LAST_TRUSTED - FIRST_TRUSTED) * progress)
 
-    job.train("Adapting", trainer, ROUNDS, relabel if unlabelled else None)
+    job.train("Adapting", trainer, min(recipe.rounds, max(1, steps // 25)), relabel if unlabelled else None)
     if source is None:
         with torch.no_grad():
             for adapted, original in zip(network.parameters(), start.network.parameters(), strict=True):

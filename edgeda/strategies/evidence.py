@@ -21,6 +21,7 @@ SKEW_AS_IS, SKEW_WITH_STATISTICS = 0.35, 0.22
 SURER = 0.03
 ABSENT = 0.3
 LOST = 0.5
+UNSHIFTED = 0.015
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,12 @@ class Evidence:
     @property
     def too_few(self) -> bool:
         return self.windows < self.needed
+
+    @property
+    def unshifted(self) -> bool:
+        """The network is as sure of the target as of the windows that it was trained on."""
+        views = self.as_is, self.with_statistics
+        return all(abs(view.confidence - 1) < UNSHIFTED and view.skew < 2 * UNSHIFTED for view in views)
 
     @property
     def statistics_help(self) -> bool:

@@ -24,6 +24,7 @@ HELD_OUT = 0.2
 PILOT_SHARE = 0.3
 """Of the source's steps. The pilot's weights are kept, so its steps are not lost."""
 CLEARLY_BETTER = 0.1
+FEWEST_TO_JUDGE = 300
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,12 @@ def _best_pilot(source: Labelled, layout: Layout, network: NetworkSpec, job: Job
     if not suited:
         raise InputError(f"{source.windows.name}: {layout} do not suit {', '.join(names)}. Choose another front end.")
     best, chance = _pilot(suited[0], source, layout, network, job), source.counts.max() / len(source)
-    if len(suited) > 1 and best.accuracy is not None and isinstance(network, str) and job.steps(1) >= 200:
-        if best.accuracy < chance + FRONT_ENDS[best.front_end].enough * (1 - chance):
-            rival = _pilot(suited[1], source, layout, network, job)
-            best = rival if rival.accuracy and rival.accuracy > best.accuracy + CLEARLY_BETTER else best
+    enough = chance + FRONT_ENDS[best.front_end].enough * (1 - chance)
+    # A user's ready-made module fits one front end's output, and a very short pilot proves nothing.
+    may_change = len(suited) > 1 and not isinstance(network, torch.nn.Module) and job.recipe.steps >= FEWEST_TO_JUDGE
+    if may_change and best.accuracy is not None and best.accuracy < enough:
+        rival = _pilot(suited[1], source, layout, network, job)
+        best = rival if (rival.accuracy or 0) > best.accuracy + CLEARLY_BETTER else best
     notes.info("Front end `%s`: %s.", best.front_end, FRONT_ENDS[best.front_end].summary)
     return best
 

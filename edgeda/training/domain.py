@@ -77,6 +77,7 @@ def encode(network: Interpreter, domain: Domain, augmentation: float = 0.0) -> t
 
 
 def accuracy(network: Interpreter, domain: Domain) -> float:
+    assert domain.labels is not None
     return (encode(network, domain)[0].argmax(1) == domain.labels).float().mean().item()
 
 

@@ -49,7 +49,7 @@ class Step:
         trainer, inputs = self._trainer, [batch.inputs for batch in self._batches.values()]
         with torch.autocast(trainer.device.type, torch.bfloat16, enabled=trainer.bf16, cache_enabled=False):
             if trainer.recipe.statistics == "joint" and len(inputs) > 1:
-                outputs = zip(*(part.chunk(len(inputs)) for part in trainer.network(torch.cat(inputs))), strict=True)
+                outputs = list(zip(*(y.chunk(len(inputs)) for y in trainer.network(torch.cat(inputs))), strict=True))
             else:
                 outputs = [trainer.network(x) for x in inputs]
         return {

@@ -4,25 +4,33 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from edgeda.data.conform import resize_matrix
 from edgeda.data.layout import Layout
 from edgeda.data.windows import Windows
 from edgeda.nets import augment
 from edgeda.nets.front_ends.base import FrontEnd, Standardise, pad_time
 
-BANDS = 15
-COLUMNS = 50
-SCALES = ((16, 24), (4, 9), (1, 3))
-"""Each transform's length, in hops, and how many of its lowest frequencies are kept."""
+BANDS = 12
+COLUMNS = 100
+SCALES = ((32, 24), (8, 9), (2, 3))
+"""Each transform's length, in columns, and how many of its lowest frequencies are kept."""
+SELECTIVE_SCALE = (4, 5)
+FRAMES_PER_LENGTH = 8
+"""A long transform changes slowly, so it is taken this often per length and interpolated."""
 
 
 class Spectrum(nn.Module):
     """Power per frequency and hop, averaged over the rows of a (N, 1, rows, time) input."""
 
     kernel: Tensor
+    stretch: Tensor
 
-    def __init__(self, length: int, bins: int, hop: int) -> None:
+    def __init__(self, length: int, bins: int, hop: int, columns: int) -> None:
         super().__init__()
-        self.length, self.bins, self.hop = length, min(bins, length // 2 + 1), hop
+        self.length, self.bins = length, min(bins, length // 2 + 1)
+        self.hop = hop * max(1, length // hop // FRAMES_PER_LENGTH)
+        stretch = torch.from_numpy(resize_matrix(columns * hop // self.hop, columns))
+        self.register_buffer("stretch", stretch, persistent=False)
         at = torch.arange(length) + 0.5
         window = torch.sin(torch.pi * at / length) ** 2
         phase = 2 * torch.pi * torch.arange(self.bins)[:, None] * at / length
@@ -33,7 +41,9 @@ class Spectrum(nn.Module):
         reach = self.length - self.hop
         x = pad_time(x, reach // 2, reach - reach // 2) if reach else x
         power = F.conv2d(x, self.kernel, stride=(1, self.hop)).square().mean(2)
-        return power[:, : self.bins] + power[:, self.bins :]
+        power = power[:, : self.bins] + power[:, self.bins :]
+        columns, frames = self.stretch.shape
+        return power if frames == columns else F.linear(power[:, :, :frames], self.stretch)
 
 
 class Spectrogram(FrontEnd):
@@ -50,10 +60,11 @@ class Spectrogram(FrontEnd):
         bands = F.adaptive_avg_pool1d(torch.eye(channels), min(BANDS, channels)).T
         self.register_buffer("bands", bands[:, :, None].contiguous(), persistent=False)
         self.register_buffer("floor", torch.zeros(()))
-        self.spectra = nn.ModuleList(
-            Spectrum(min(hops, steps // self.hop) * self.hop, bins, self.hop) for hops, bins in SCALES
-        )
-        self.standardise = Standardise(sum(spectrum.bins for spectrum in self.spectra) + 1, shared_scale=True)
+        scales = (*SCALES, SELECTIVE_SCALE)
+        columns = steps // self.hop
+        spectra = [Spectrum(min(length, columns) * self.hop, bins, self.hop, columns) for length, bins in scales]
+        self.spectra = nn.ModuleList(spectra)
+        self.standardise = Standardise(sum(spectrum.bins for spectrum in spectra) + 1, shared_scale=True)
 
     @classmethod
     def suits(cls, source: Windows, layout: Layout) -> bool:
@@ -74,11 +85,14 @@ class Spectrogram(FrontEnd):
         motion = (motion - motion.mean(2, keepdim=True))[:, None]
         # Packet-to-packet change of single subcarriers: the noise floor, and whatever the bands average away.
         change = pad_time((x[:, :, 1:] - x[:, :, :-1]).square().mean(1, keepdim=True), 1, 0)
-        power = torch.cat([*(spectrum(motion) for spectrum in self.spectra), F.avg_pool1d(change, self.hop)], 1)
-        z = (power + 1e-6).log()
+        # Long echoes differ from one band to the next, and short ones do not.
+        views = [*[motion] * len(SCALES), motion[:, :, 1:] - motion[:, :, :-1]]
+        power = [spectrum(view) for spectrum, view in zip(self.spectra, views, strict=True)]
+        z = (torch.cat([*power, F.avg_pool1d(change, self.hop)], 1) + 1e-6).log()
         # The overall level tells how much moved, but also how near it was: half of it is kept.
         return self.standardise(z - 0.5 * z.mean((1, 2), keepdim=True))
 
     def augment(self, prepared: Tensor, strength: float) -> Tensor:
-        x = augment.warp_time(prepared, 0.15 * strength, 0.3 * strength)
-        return augment.offset(augment.rescale(x, 0.2 * strength, 0.1 * strength), 0.2 * strength, 0.2 * strength)
+        x = augment.warp_time(prepared, 0.08 * strength, 0.35 * strength)
+        x = augment.rescale(x + 0.25 * strength * augment.swell(x, 8), 0.25 * strength, 0.1 * strength)
+        return augment.offset(x, 0.05 * strength, 0.1 * strength)

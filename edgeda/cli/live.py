@@ -1,0 +1,90 @@
+"""`run`."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import edgeda
+from edgeda.cli import console, options
+
+if TYPE_CHECKING:
+    from edgeda.runtime.decisions import Decision, Run
+
+notes = logging.getLogger("edgeda")
+
+
+def run(
+    input: Annotated[str, Option(help="A file, a folder, a serial port, udp://:PORT, http://… or -.")],
+    model: options.ModelFile = options.DEFAULT_MODEL,
+    events: options.Events = None,
+    hop: options.Hop = None,
+    rate: options.Rate = None,
+    crop: options.Crops = None,
+    seconds: options.Seconds = None,
+    baud: options.Baud = options.BAUD,
+    mac: options.Sender = None,
+    json: options.Json = False,
+) -> None:
+    """Print one prediction per window, or one event per occurrence of a class."""
+    running = edgeda.run(edgeda.load(model), input, options.reading(None, hop, rate, crop, seconds, baud, mac))
+    live = bool(running.stream and running.stream.live)
+    decisions = _noting_drift(running)
+    with suppress(KeyboardInterrupt):
+        if events:
+            for event in edgeda.events(running.model, decisions, events):
+                _print_event(events, event, live, json)
+        elif live and sys.stdout.isatty() and not json:
+            _view(decisions)
+        else:
+            for decision in decisions:
+                if json:
+                    console.emit({key: value for key, value in vars(decision).items() if value is not None})
+                else:
+                    console.say(f"{decision.label}\t{decision.confidence:.2f}")
+    _sum_up(running)
+
+
+def _noting_drift(decisions: Iterable["Decision"]) -> Iterator["Decision"]:
+    warned = False
+    for decision in decisions:
+        if decision.drift and not warned:
+            warned = True
+            notes.warning("Drift: this input is unlike the data that the model was made with. Adapt it to this place.")
+        yield decision
+
+
+def _print_event(name: str, event: "Decision", live: bool, json: bool) -> None:
+    clock = datetime.now().astimezone().isoformat(timespec="milliseconds") if live else None
+    if json:
+        return console.emit({"event": name, "time": clock, **vars(event)})
+    when = clock or ("" if event.seconds is None else f"{event.seconds:.2f} s")
+    console.say(f"{when}\t{name}\t{event.confidence:.2f}".lstrip())
+
+
+def _view(decisions: Iterable["Decision"]) -> None:
+    with console.status_line() as show:
+        for decision in decisions:
+            drift = "  DRIFT" * decision.drift
+            show(
+                decision.label,
+                f"{console.bar(decision.confidence)} {decision.confidence:.0%}  {decision.delay_ms:.0f} ms{drift}",
+            )
+
+
+def _sum_up(running: "Run") -> None:
+    if (stream := running.stream) is None:
+        return
+    counts = {
+        **{f"dropped ({reason})": count for reason, count in (stream.damaged + running.tracker.drops).items()},
+        "windows skipped to keep up": running.skipped,
+        "overruns": stream.overruns,
+        "reconnections": stream.reconnections,
+    }
+    sender = f" from {running.tracker.track[0]}" if running.tracker.track and running.tracker.track[0] else ""
+    rest = "".join(f", {count} {what}" for what, count in counts.items() if count)
+    notes.info("%s: %d frames%s%s.", stream.name, stream.frames, sender, rest)

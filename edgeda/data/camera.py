@@ -1,0 +1,99 @@
+"""Camera frames as samples: each region of a frame is one."""
+
+import io
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+
+from edgeda.data.cutting import Box, Cut
+from edgeda.data.pictures import LONGEST_SIDE, pixels
+from edgeda.devices.decoder import Frame
+from edgeda.errors import InputError
+
+notes = logging.getLogger("edgeda")
+
+COPIES = 6
+"""Of one look, no more than this many are kept: a meter's first digit stands still for months."""
+SAME_LOOK = 0.97
+"""The correlation of two thumbnails from which they count as one look."""
+REMEMBERED_LOOKS = 4096
+
+
+class Regions:
+    """Cuts the same regions from every frame, in proportion if the camera's resolution changes."""
+
+    def __init__(self, cut: Cut, name: str) -> None:
+        self.cut, self._name = cut, name
+        self.undecodable = 0
+
+    def of_frames(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, np.ndarray]]:
+        for frame in frames:
+            try:
+                picture = Image.open(io.BytesIO(frame.values), formats=["JPEG"]).convert("RGB")
+            except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+                self.undecodable += 1
+            else:
+                yield frame, self.of(picture)
+
+    def of(self, picture: Image.Image) -> np.ndarray:
+        """(regions, H, W, 3), all at the size of the first."""
+        if self.cut.frame_size is None:
+            self._check(picture.size)
+            self.cut = replace(self.cut, frame_size=picture.size)
+        assert self.cut.frame_size
+        boxes = self.cut.crops or ((0, 0, *self.cut.frame_size),)
+        size = np.array(boxes[0][2:])
+        width, height = np.maximum(1, np.rint(size * min(1, LONGEST_SIDE / size.max()))).astype(int).tolist()
+        across, down = np.divide(picture.size, self.cut.frame_size)
+        parts = (picture.crop((x * across, y * down, (x + w) * across, (y + h) * down)) for x, y, w, h in boxes)
+        return np.array([pixels(part, width, height, grey=False) for part in parts])
+
+    def _check(self, size: tuple[int, int]) -> None:
+        if not fits(self.cut.crops, size):
+            raise InputError(
+                f"{self._name}: a --crop reaches outside the frame, which is {size[0]} wide and {size[1]} high. "
+                "Preview the regions with `edgeda inspect --plot`."
+            )
+
+
+def fits(crops: tuple[Box, ...], size: tuple[int, int]) -> bool:
+    return all(x + width <= size[0] and y + height <= size[1] for x, y, width, height in crops)
+
+
+class Variety:
+    """Says which samples add something to those before them."""
+
+    def __init__(self) -> None:
+        self._looks, self._copies = np.zeros((0, 144), np.float32), np.zeros(0, int)
+
+    def admits(self, sample: np.ndarray) -> bool:
+        look = np.asarray(
+            Image.fromarray(sample).convert("L").resize((12, 12), Image.Resampling.BOX), np.float32
+        ).ravel()
+        # The constant keeps the noise of a blank region from counting as a look.
+        look = np.r_[(look - look.mean())[1:], 24].astype(np.float32)
+        look /= np.linalg.norm(look)
+        likeness = self._looks @ look
+        if len(likeness) and likeness[nearest := likeness.argmax()] > SAME_LOOK:
+            self._copies[nearest] += 1
+            return bool(self._copies[nearest] <= COPIES)
+        self._looks = np.vstack([self._looks[1 - REMEMBERED_LOOKS :], look])
+        self._copies = np.r_[self._copies[1 - REMEMBERED_LOOKS :], 1]
+        return True
+
+
+def cut_frames(takes: Iterable[Iterable[np.ndarray]], name: str, thin: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The samples of every take's frames, and the take that each came from. `thin` leaves near-duplicates out."""
+    variety, total, kept = Variety(), 0, []
+    for index, frames in enumerate(takes):
+        for samples in frames:
+            total += len(samples)
+            kept += [(sample.copy(), index) for sample in samples if not thin or variety.admits(sample)]
+    if not kept:
+        raise InputError(f"{name}: none of its pictures can be decoded. Check the camera and its connection.")
+    notes.info("%s: %d samples%s.", name, len(kept), f", after leaving out {total - len(kept)} near-duplicates" * thin)
+    x, origins = zip(*kept, strict=True)
+    return np.array(x), np.array(origins)

@@ -1,0 +1,156 @@
+"""Recording takes from a live input into a folder that `adapt` reads as it is."""
+
+import itertools
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from edgeda import atomic
+from edgeda.data.captures import counted_rate
+from edgeda.data.cutting import Reading
+from edgeda.devices.decoder import Frame
+from edgeda.devices.stream import Batch, Stream
+from edgeda.errors import InputError
+
+SYNC_SECONDS = 0.5
+COUNTING_SECONDS = 1.2
+"""An IMU without a clock is counted for at least this long before the first take, to give its samples times."""
+
+
+@dataclass(frozen=True)
+class Status:
+    take: int
+    recording: bool
+    """False during the countdown."""
+    seconds_left: float
+    rate_hz: float | None
+    motion: float
+    """From 0 to 1: how much the latest frames differ."""
+
+
+@dataclass
+class Recorded:
+    file: str
+    frames: int = 0
+
+
+def record(
+    input: str,
+    out: str | os.PathLike[str],
+    *,
+    seconds: float,
+    label: str | None = None,
+    repeat: int = 1,
+    countdown: float = 3.0,
+    baud: int = Reading.baud,
+    watch: Callable[[Status], None] = lambda status: None,
+) -> list[Recorded]:
+    """Record `repeat` takes of `seconds` each. Ctrl-C ends it early and keeps what there is."""
+    Reading(seconds=seconds, baud=baud)  # checks them
+    if label is not None and not re.fullmatch(r"\w([\w .+-]{0,80}\w)?", label):
+        raise InputError(f"--label `{label}` cannot name a folder. Use letters, digits, spaces, - and _.")
+    stream, folder, takes = Stream(input, baud), Path(out, label or ""), list[Recorded]()
+    if not stream.live and input != "-":
+        raise InputError(f"{input}: is not a port or an address. A file needs no recording: copy it into {folder}.")
+    atomic.check_writable(folder / "take")
+    with closing(stream.batches()) as batches:
+        session = _Session(stream, batches, watch)
+        try:
+            for number in range(1, repeat + 1):
+                session.wait(number, countdown)
+                session.record(number, seconds, folder, takes)
+        except KeyboardInterrupt:
+            pass
+        except OSError as error:
+            raise InputError(f"{folder}: cannot be written ({error.strerror}). Earlier frames are kept.") from error
+    return takes
+
+
+class _Session:
+    def __init__(self, stream: Stream, batches: Iterator[Batch], watch: Callable[[Status], None]) -> None:
+        self._stream, self._watch = stream, watch
+        first = next(batches)
+        self._batches = itertools.chain([first], batches)
+        self._recent = deque[Batch](maxlen=250)
+        self._needs_clock = first.frames[0].time_us is None and stream.decoder.regular and stream.live
+        self._period_us, self._clock_us = 0.0, 0.0
+
+    def wait(self, number: int, seconds: float) -> None:
+        """What is piped in is no one's performance, so none of it is spent on a countdown."""
+        seconds = max(seconds, COUNTING_SECONDS * (self._needs_clock and number == 1))
+        if self._stream.live and seconds:
+            deque(self._during(number, seconds, recording=False), maxlen=0)
+        if self._needs_clock and not self._period_us:
+            self._period_us = 1e6 / (counted_rate(self._recent) or np.inf)
+
+    def record(self, number: int, seconds: float, folder: Path, takes: list[Recorded]) -> None:
+        decoder, file, synced = self._stream.decoder, None, 0.0
+        try:
+            for batch in self._during(number, seconds, recording=True):
+                frames = self._timed(batch)
+                if frames and file is None:
+                    file = _new_take(folder, decoder.suffix)
+                    takes.append(Recorded(file.name))
+                    file.write(decoder.header(frames[0]))
+                if file:
+                    file.write(b"".join(map(decoder.encode, frames)))
+                    file.flush()
+                    takes[-1].frames += len(frames)
+                    if batch.arrival - synced > SYNC_SECONDS:
+                        os.fsync(file.fileno())
+                        synced = batch.arrival
+        finally:
+            if file:
+                file.close()
+
+    def _during(self, number: int, seconds: float, recording: bool) -> Iterator[Batch]:
+        end = None
+        for batch in self._batches:
+            end = end or batch.arrival + seconds
+            self._recent.append(batch)
+            yield batch
+            left = max(0, end - batch.arrival)
+            self._watch(Status(number, recording, left, counted_rate(self._recent), self._motion()))
+            if not left:
+                return
+
+    def _timed(self, batch: Batch) -> list[Frame]:
+        if not self._period_us:
+            return batch.frames
+        # A pause in the arrivals, such as between bursts, must show as a hole.
+        before = [earlier.arrival for earlier in self._recent if earlier.frames][-2:-1]
+        if batch.frames and (batch.frames[0].fresh or batch.arrival - min(before, default=batch.arrival) > 1):
+            self._clock_us += 2e6
+        start, self._clock_us = self._clock_us, self._clock_us + len(batch.frames) * self._period_us
+        return [frame._replace(time_us=round(start + k * self._period_us)) for k, frame in enumerate(batch.frames)]
+
+    def _motion(self) -> float:
+        frames = [frame for batch in list(self._recent)[-25:] for frame in batch.frames][-50:]
+        if len(frames) < 2:
+            return 0.0
+        if self._stream.decoder.kind == "image":  # a picture that changes compresses differently
+            x = np.array([[len(frame.values)] for frame in frames], float)
+        else:
+            last = frames[-1]
+            x = last.form.channels(
+                np.array([f.values for f in frames if (f.form, f.sender) == (last.form, last.sender)])
+            )
+            x = x / (x.mean(1, keepdims=True) + 1e-9) if self._stream.decoder.kind == "csi" else x[:, :3]
+        return min(1.0, 4 * float(x.std(0).mean() / (np.abs(x).mean() + 1e-9)))
+
+
+def _new_take(folder: Path, suffix: str) -> BinaryIO:
+    """Never in place of an earlier one, even if another recorder is at work in the folder."""
+    for number in itertools.count(1):
+        try:
+            return (folder / f"take{number:03}{suffix}").open("xb")
+        except FileExistsError:
+            continue
+    raise AssertionError

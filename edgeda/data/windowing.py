@@ -1,0 +1,108 @@
+"""From rows to windows at an even rate. Files and live streams both go through here."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeda.data.cutting import Cut
+from edgeda.data.tracking import Rows
+from edgeda.errors import InputError
+
+SHORTEST_TAKE = 0.7
+"""A take that is at least this much of a window is filled out to one."""
+
+
+class Resampler:
+    """A step is the mean of the frames nearest to it or, where there are too few, a line between its neighbours."""
+
+    def __init__(self, rate_hz: float, smooth: bool) -> None:
+        # One CSI frame is taken as it is, since blending two would halve the noise that the front end measures.
+        self._rate, self._fewest = rate_hz / 1e6, 2 if smooth else 1
+        self._at, self._rows, self._next = np.zeros(0), np.zeros((0, 0), np.float32), 0
+
+    def feed(self, times_us: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The steps that no later frame can change."""
+        at = np.maximum.accumulate(np.r_[self._at, times_us * self._rate])
+        rows = np.concatenate([self._rows, rows]) if len(self._at) else rows
+        nearest = np.floor(at + 0.5).astype(np.int64)
+        steps = np.arange(self._next, nearest[-1])
+        edges = np.searchsorted(nearest, np.arange(self._next, nearest[-1] + 1))
+        counts = np.diff(edges)
+        result = np.add.reduceat(rows, edges)[:-1] / np.maximum(1, counts)[:, None].astype(np.float32)
+        sparse = counts < self._fewest
+        after = np.searchsorted(at, steps[sparse], side="right")
+        share = ((steps[sparse] - at[after - 1]) / (at[after] - at[after - 1]))[:, None].astype(np.float32)
+        result[sparse] = rows[after - 1] + share * (rows[after] - rows[after - 1])
+        keep = max(0, edges[-1] - 1)
+        self._at, self._rows, self._next = at[keep:], rows[keep:], int(nearest[-1])
+        return result
+
+
+@dataclass(frozen=True)
+class Window:
+    x: np.ndarray
+    """(channels, time)"""
+    seconds: float | None
+    """Where it ends, in the time that the input's runs have lasted together."""
+    begins_run: bool
+
+
+class Windower:
+    def __init__(self, cut: Cut, kind: str, name: str) -> None:
+        self._cut, self._smooth, self._name = cut, kind == "imu", name
+        self._resampler: Resampler | None = None
+        self._held = self._longest = np.zeros((0, cut.channels), np.float32)
+        self._skip, self._first = 0, True
+        self.steps, self.windows = 0, 0
+
+    def cut(self, recording: Iterable[Rows]) -> Iterator[Window]:
+        for rows in recording:
+            yield from self.feed(rows)
+        yield from self.finish()
+
+    def feed(self, rows: Rows) -> Iterator[Window]:
+        cut, new = self._cut, self._channels(rows)
+        if rows.begins_run:
+            self._resampler = Resampler(cut.rate_hz, self._smooth) if cut.rate_hz else None
+            self._held, self._skip, self._first = self._held[:0], 0, True
+        if self._resampler and rows.times_us is not None:
+            new = self._resampler.feed(rows.times_us, new)
+        self.steps += len(new)
+        held = np.concatenate([self._held, new])
+        if not self.windows and len(held) > len(self._longest):
+            self._longest = held
+        starts = range(self._skip, len(held) - cut.steps + 1, cut.hop)
+        following = self._skip + len(starts) * cut.hop
+        self._held, self._skip = held[following:], max(0, following - len(held))
+        for start in starts:
+            yield self._window(held[start : start + cut.steps], self.steps - len(held) + start + cut.steps)
+
+    def finish(self) -> Iterator[Window]:
+        missing = self._cut.steps - len(self._longest)
+        if not self.windows and len(self._longest) >= SHORTEST_TAKE * self._cut.steps:
+            yield self._window(
+                np.pad(self._longest, [(missing // 2, missing - missing // 2), (0, 0)], "reflect"), self.steps
+            )
+
+    def too_short(self) -> InputError:
+        steps, rate = self._cut.steps, self._cut.rate_hz
+        found, needed = (
+            f"{count} frames" + (f" ({count / rate:.3g} s)" if rate else "") for count in (len(self._longest), steps)
+        )
+        return InputError(
+            f"{self._name}: the longest unbroken stretch is {found}, and a window is {needed}. Record for longer."
+        )
+
+    def _window(self, rows: np.ndarray, end: int) -> Window:
+        first, self._first, self.windows = self._first, False, self.windows + 1
+        return Window(rows.T, end / self._cut.rate_hz if self._cut.rate_hz else None, first)
+
+    def _channels(self, rows: Rows) -> np.ndarray:
+        found, wanted = rows.channels.shape[1], self._cut.channels
+        if found != wanted and not (rows.part and wanted < found and wanted % rows.part == 0):
+            raise InputError(
+                f"{self._name}: has {found} channels ({rows.track[1]}) where the model or the other data has {wanted}. "
+                "Record both with the same kind of sensor."
+            )
+        return rows.channels[:, :wanted]

@@ -1,0 +1,142 @@
+"""Live connections: a serial port, a UDP socket and an HTTP camera. Each only moves bytes."""
+
+import errno
+import os
+import re
+import socket
+import stat
+from contextlib import suppress
+from typing import Protocol
+from urllib.parse import SplitResult, urlsplit
+
+from edgeda.errors import InputError
+
+BAUD = 921_600
+POLL_SECONDS = 0.1
+_BLOCK = 2**16
+
+
+class Link(Protocol):
+    def read(self) -> bytes:
+        """What has arrived, waiting briefly if nothing has. Raises OSError once the connection is gone."""
+
+    def close(self) -> None: ...
+
+
+def is_live(address: str) -> bool:
+    if re.match(r"(?i)(udp|https?)://|(\\\\\.\\)?com\d+$|/dev/(tty|cu\.|serial/|rfcomm)", address):
+        return True
+    with suppress(OSError, ValueError):
+        return stat.S_ISCHR(os.stat(address).st_mode) and address != os.devnull
+    return False
+
+
+def shown(address: str) -> str:
+    """The address without a password."""
+    return (
+        re.sub(r"//[^/]*@|\?.*", lambda match: "//" * match[0].startswith("/"), address)
+        if "://" in address
+        else address
+    )
+
+
+def connect(address: str, baud: int) -> Link:
+    if "://" not in address:
+        return _Serial(address, baud)
+    return (_Udp if address.lower().startswith("udp") else _Http)(split_url(address))
+
+
+def split_url(address: str) -> SplitResult:
+    try:
+        url = urlsplit(re.sub(r"://(\d+)$", r"://:\1", address))
+        if url.port is not None or (url.hostname and url.scheme != "udp"):
+            return url
+    except ValueError:
+        pass
+    raise InputError(f"{shown(address)}: is not a whole address. Write udp://:5005 or http://camera:81/stream.")
+
+
+def advice(address: str, error: OSError) -> str:
+    """What to check when `connect` fails."""
+    if "://" in address:
+        busy = error.errno == errno.EADDRINUSE
+        return "Another program listens there: stop it." if busy else "Check the address, and that the device is on."
+    if error.errno in (errno.EACCES, errno.EPERM):
+        return "Close any serial monitor; on Linux, add yourself to the group `dialout`."
+    if error.errno in (errno.EBUSY, errno.EAGAIN):
+        return "The port is busy: close the serial monitor or other program that has it."
+    return "Check the cable and the port's name; `python -m serial.tools.list_ports` lists them."
+
+
+class _Serial:
+    def __init__(self, port: str, baud: int) -> None:
+        import serial
+
+        self._port = serial.Serial(None, baud, timeout=0.01, exclusive=True)
+        # Both asserted, as the system leaves them on opening: it is a difference between the two that resets an
+        # ESP32, and boards with native USB stay silent without DTR.
+        self._port.port, self._port.dtr, self._port.rts = port, True, True
+        self._port.open()
+
+    def read(self) -> bytes:
+        # A read that the cable interrupts loses what it had gathered, so only ask for what is there.
+        return self._port.read(max(1, self._port.in_waiting))
+
+    def close(self) -> None:
+        self._port.close()
+
+
+class _Udp:
+    def __init__(self, url: SplitResult) -> None:
+        host = url.hostname or "127.0.0.1"
+        self._socket = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM)
+        with suppress(OSError):
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**22)
+        self._socket.settimeout(POLL_SECONDS)
+        try:
+            self._socket.bind((host, url.port))
+        except OSError:
+            self._socket.close()
+            raise
+
+    def read(self) -> bytes:
+        try:
+            return self._socket.recv(_BLOCK)
+        except TimeoutError:
+            return b""
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+class _Http:
+    """Talks to the named host alone: no proxy, and no redirect."""
+
+    def __init__(self, url: SplitResult) -> None:
+        from base64 import b64encode
+        from http import client
+        from urllib.parse import unquote
+
+        kind = client.HTTPSConnection if url.scheme == "https" else client.HTTPConnection
+        login = b64encode(unquote(f"{url.username}:{url.password or ''}").encode()).decode()
+        self._failure = client.HTTPException
+        try:
+            self._connection = kind(url.hostname or "", url.port, timeout=4)
+            path = (url.path or "/") + f"?{url.query}" * bool(url.query)
+            self._connection.request("GET", path, headers={"Authorization": f"Basic {login}"} if url.username else {})
+            self._response = self._connection.getresponse()
+        except (client.HTTPException, UnicodeError) as error:
+            raise OSError(errno.EPROTO, "it does not speak HTTP") from error
+        if self._response.status != 200:
+            self.close()
+            raise OSError(errno.EPROTO, f"it answers HTTP {self._response.status}")
+
+    def read(self) -> bytes:
+        with suppress(self._failure):
+            if data := self._response.read1(_BLOCK):
+                return data
+        raise ConnectionResetError("the response ended")
+
+    def close(self) -> None:
+        self._response.close()
+        self._connection.close()

@@ -1,0 +1,55 @@
+"""Telling formats apart by content. Adding a format is a new decoder and a line in this table."""
+
+from collections import Counter
+
+from edgeda.devices.atheros import AtherosDecoder
+from edgeda.devices.datagrams import NexmonDecoder, RuViewDecoder
+from edgeda.devices.decoder import Decoder, Frame
+from edgeda.devices.esp32 import Esp32Decoder
+from edgeda.devices.esp32_wide import Esp32WideDecoder
+from edgeda.devices.imu_text import ImuTextDecoder
+from edgeda.devices.intel5300 import Intel5300Decoder
+from edgeda.devices.jpeg import JpegDecoder
+from edgeda.devices.pcap import PcapDecoder
+
+DECODERS: tuple[type[Decoder], ...] = (
+    PcapDecoder,
+    AtherosDecoder,
+    Intel5300Decoder,
+    NexmonDecoder,
+    RuViewDecoder,
+    Esp32Decoder,
+    Esp32WideDecoder,
+    JpegDecoder,
+    ImuTextDecoder,
+)
+LONGEST_PREAMBLE = 2**15
+"""Of bytes that no decoder recognises, only the first two and the last this many are kept."""
+
+
+class Recogniser:
+    """Holds bytes back until a decoder recognises them, then passes everything on to it."""
+
+    def __init__(self) -> None:
+        self.decoder: Decoder | None = None
+        self._held, self._judged = b"", 0
+
+    @property
+    def damaged(self) -> Counter[str]:
+        return self.decoder.damaged if self.decoder else Counter()
+
+    def feed(self, data: bytes, complete: bool = False) -> list[Frame]:
+        while self.decoder is None:
+            self._held, data = self._held + data[:LONGEST_PREAMBLE], data[LONGEST_PREAMBLE:]
+            ended = complete and not data
+            if ended or len(self._held) > 1.1 * self._judged:  # or a trickle of junk would take quadratic time
+                kind = next((kind for kind in DECODERS if kind.recognises(self._held, ended)), None)
+                if kind:
+                    self.decoder, data, self._held = kind(), self._held + data, b""
+                    break
+                if len(self._held) > 2 * LONGEST_PREAMBLE:  # a byte-order mark stays, and so does the parity of bytes
+                    self._held = self._held[:2] + self._held[-LONGEST_PREAMBLE - len(self._held) % 2 :]
+                self._judged = len(self._held)
+            if not data:
+                return []
+        return self.decoder.feed(data) + (self.decoder.finish() if complete else [])

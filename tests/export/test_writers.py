@@ -1,0 +1,215 @@
+"""Each layer that a user may write, against the user's own module, in every runtime."""
+
+import numpy as np
+import onnx
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+import edgeda
+from edgeda import InputError
+from edgeda.data.cutting import Cut
+from edgeda.data.labels import Classes
+from edgeda.data.layout import Layout
+from edgeda.export import files as exporting
+from edgeda.export.folding import fold
+from edgeda.export.quantise import activation_quant, measure_ranges, quantise
+from edgeda.nets.interpreter import Interpreter
+from edgeda.nets.tracing import trace
+from edgeda.runtime.card import Card
+from needs import need
+
+
+class Pair(nn.Module):
+    """Has the two outputs that an export needs."""
+
+    def __init__(self, *layers):
+        super().__init__()
+        self.body, self.head, self.other = nn.Sequential(*layers), nn.LazyLinear(4), nn.LazyLinear(1)
+
+    def forward(self, x):
+        x = self.body(x)
+        x = x.view(x.size(0), -1) if x.is_contiguous() else x.flatten(1)
+        return self.head(x), self.other(x)
+
+
+class Calling(nn.Module):
+    def __init__(self, function, *layers):
+        super().__init__()
+        self.function, self.layers = function, nn.ModuleList(layers)
+
+    def forward(self, x):
+        return self.function(x, *self.layers)
+
+
+def residual(x, conv, norm):
+    out = norm(conv(x))
+    out += x
+    return F.relu(out, inplace=True)
+
+
+def uneven_rows():
+    layer = nn.Linear(80, 8)
+    layer.weight.data *= torch.logspace(-1, 1, 8)[:, None]
+    return layer
+
+
+SIGNAL, PICTURE = (4, 20), (3, 11, 14)
+CASES = {
+    "strides": (
+        SIGNAL,
+        lambda: [nn.Conv1d(4, 6, 5, 2, 2), nn.BatchNorm1d(6), nn.ReLU6(), nn.Conv1d(6, 6, 4, padding="same")],
+    ),
+    "depthwise": (
+        SIGNAL,
+        lambda: [nn.Conv1d(4, 8, 3, dilation=2, groups=4), nn.ReLU(), nn.BatchNorm1d(8), nn.AvgPool1d(3, 2, 1)],
+    ),
+    "pools": (
+        PICTURE,
+        lambda: [nn.Conv2d(3, 5, (3, 1)), nn.MaxPool2d(3, 2, 1), nn.MaxPool2d(2, ceil_mode=True), nn.Dropout2d()],
+    ),
+    "global": (
+        PICTURE,
+        lambda: [
+            nn.Conv2d(3, 5, 3, 2),
+            nn.Hardtanh(-0.2, 0.3),
+            nn.AdaptiveAvgPool2d(1),
+            nn.Flatten(),
+            nn.BatchNorm1d(5),
+        ],
+    ),
+    "residual": (
+        PICTURE,
+        lambda: [nn.Conv2d(3, 4, 1), Calling(residual, nn.Conv2d(4, 4, 3, padding=1), nn.BatchNorm2d(4))],
+    ),
+    "shared value": (
+        SIGNAL,
+        lambda: [nn.Conv1d(4, 4, 1), nn.Dropout(), Calling(lambda x, norm: norm(x).relu() + x, nn.BatchNorm1d(4))],
+    ),
+    "gate": (
+        SIGNAL,
+        lambda: [nn.Conv1d(4, 4, 3), Calling(lambda x, fc: x * fc(x.amax(2)).sigmoid()[..., None], nn.Linear(4, 4))],
+    ),
+    "branches": (
+        SIGNAL,
+        lambda: [Calling(lambda x, a, b: torch.cat([a(x), b(x)[:, 1:, :]], 1), nn.Conv1d(4, 3, 1), nn.Conv1d(4, 3, 1))],
+    ),
+    "activations": (SIGNAL, lambda: [nn.Conv1d(4, 4, 3), nn.LeakyReLU(0.1), nn.SiLU(), nn.Hardswish(), nn.Tanh()]),
+    "axes": (
+        PICTURE,
+        lambda: [
+            nn.Conv2d(3, 4, 3, padding=1, padding_mode="reflect"),
+            Calling(lambda x: x.sum(3).transpose(1, 2)),
+            nn.Linear(4, 2),
+        ],
+    ),
+    "arithmetic": (
+        SIGNAL,
+        lambda: [nn.Conv1d(4, 4, 3), Calling(lambda x: 1 - 2 / (x**2 + 1.5).log() / torch.arange(1.0, 5)[:, None])],
+    ),
+    "uneven dense rows": (SIGNAL, lambda: [nn.Flatten(), uneven_rows(), nn.ReLU()]),
+}
+
+
+def in_micro(content, x):
+    try:
+        from tflite_micro import runtime
+    except ImportError:
+        need(False, "needs tflite-micro, which has wheels only for x86 Linux")
+    interpreter, found = runtime.Interpreter.from_bytes(content, arena_size=2**20), []
+    for window in x:
+        interpreter.set_input(window[None], 0)
+        interpreter.invoke()
+        found.append(interpreter.get_output(0)[0].copy())
+    return np.array(found)
+
+
+def in_every_runtime(graph, x, folder):
+    card = Card(Classes(tuple("abcd"), (0, 1, 2, 3)), Layout("generic", graph.input_shape), Cut(), 1.0, 1.0)
+    for name, (write, load) in exporting.FORMATS.items():
+        (folder / name).write_bytes(write(graph, card))
+        yield load(folder / name).infer(x.numpy())[0]
+    onnx.checker.check_model(folder / "onnx", full_check=True)
+    yield in_micro((folder / "tflite").read_bytes(), x.numpy())
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("case", CASES)
+def test_layers_give_the_modules_result(case, tmp_path):
+    torch.manual_seed(0)
+    shape, layers = CASES[case]
+    module, x = Pair(*layers()), torch.randn(24, *shape)
+    with torch.no_grad():
+        for _ in range(5):
+            module(x + 0.5)  # so that batch norm is not the identity
+        expected = module.eval()(x)[0].numpy()
+    folded = fold(trace(module, shape))
+    for found in in_every_runtime(folded, x, tmp_path):
+        np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-4)
+    for found in in_every_runtime(quantise(folded, measure_ranges(folded, [x])), x, tmp_path):
+        assert np.abs(found - expected).max() < 0.05 * np.ptp(expected)
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_extreme_weights_and_inputs_neither_saturate_nor_wrap(size, tmp_path):
+    module = Pair()
+    module(x := torch.ones(3, 4, 32) * torch.tensor([1.0, -1, 0.5])[:, None, None])
+    module.head.weight.data = torch.tensor([1.0, -1, 0.5, 0.25])[:, None].repeat(1, 128)
+    folded = fold(trace(module, (4, 32)))
+    expected = module(x * size if size == 1 else x.sign())[0].detach().numpy()
+    for found in in_every_runtime(quantise(folded, measure_ranges(folded, [x])), x * size, tmp_path):
+        np.testing.assert_allclose(found, expected, atol=1.5)
+
+
+@given(st.floats(-1e4, 1e4), st.floats(0, 1e4), st.floats(0, 1))
+def test_every_value_in_a_range_is_within_a_step_and_zero_is_exact(low, width, at):
+    quant, value = activation_quant(low, low + width), low + at * width
+    level = np.clip(round(value / float(quant.scale)) + quant.zero, -128, 127)
+    assert -128 <= quant.zero <= 127
+    assert abs((level - quant.zero) * float(quant.scale) - value) <= 0.501 * quant.scale
+
+
+@given(st.integers(0, 99), st.floats(-12, 2), st.floats(-3, 3))
+def test_a_layer_survives_quantisation_whatever_its_weights_and_bias(seed, weight_power, bias_power):
+    torch.manual_seed(seed)
+    layer, x = nn.Conv1d(3, 4, 3), torch.randn(8, 3, 10)
+    layer.weight.data *= 10**weight_power
+    layer.bias.data *= 10**bias_power
+    folded = fold(trace(layer, (3, 10)))
+    found = Interpreter(quantise(folded, measure_ranges(folded, [x])))(x)[0]
+    assert (found - layer(x)).abs().max() < 0.04 * layer(x).abs().max()
+
+
+def pictures(y):
+    return np.random.default_rng(0).integers(0, 255, (len(y), 60, 50, 4), np.uint8)
+
+
+@pytest.mark.parametrize("int8", [False, True])
+@pytest.mark.parametrize("kind", ["csi", "imu", "time first", "generic", "image"])
+def test_whole_models_run_in_tflite_micro(kind, int8, lab, tmp_path):
+    x, y = lab["x"][::3], lab["y"][::3]
+    x = {
+        "csi": x,
+        "imu": x[:, :6],
+        "time first": x[:, :4].transpose(0, 2, 1),
+        "generic": x[:, 0],
+        "image": pictures(y),
+    }[kind]
+    model = edgeda.train((x, y), steps=30)
+    model.export(tmp_path, int8=int8, data=x)
+    found = in_micro((tmp_path / "model.tflite").read_bytes(), x[::5].astype(np.float32))
+    np.testing.assert_allclose(found, model.scores(x[::5]), atol=0.08 if int8 else 1e-3)
+
+
+def test_a_file_that_fails_its_check_replaces_nothing(lab_model, home_model, tmp_path, monkeypatch):
+    home_model.export(tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    monkeypatch.setitem(
+        exporting.FORMATS, "tflite", (lambda *_: before[tmp_path / "model.tflite"], exporting.TfliteModel)
+    )
+    with pytest.raises(InputError, match="nothing was written"):
+        lab_model.export(tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

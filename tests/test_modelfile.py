@@ -1,0 +1,74 @@
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import edgeda
+from edgeda import InputError, atomic
+from edgeda.data import simulation
+from edgeda.runtime import card
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def test_a_model_survives_its_file(files, home, home_model, tmp_path):
+    loaded = edgeda.load(files / "model.edgeda")
+    np.testing.assert_array_equal(loaded.scores(home), home_model.scores(home))
+    loaded.save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == (files / "model.edgeda").read_bytes()
+
+
+def test_a_model_holds_no_pickle_and_nothing_that_grows_with_the_recordings(lab, tmp_path):
+    sizes = []
+    for data in (lab, simulation.lab().recordings(90)):
+        edgeda.train(data, steps=4).save(tmp_path / "model")
+        with np.load(tmp_path / "model", allow_pickle=False) as arrays:
+            sizes.append(sum(value.size for key, value in arrays.items() if key != "edgeda"))
+    assert sizes[0] == sizes[1]
+
+
+@pytest.mark.parametrize("version", range(1, card.FORMAT + 1))
+def test_a_model_of_each_format_still_predicts_adapts_and_exports(version, tmp_path):
+    model, data = edgeda.load(FIXTURES / f"model-{version}.edgeda"), np.load(FIXTURES / f"model-{version}.npz")
+    np.testing.assert_allclose(model.scores(data["x"]), data["scores"], atol=1e-3)
+    kept = edgeda.adapt(None, data["x"], model=model)
+    exported = edgeda.load(kept.export(tmp_path).files[0])
+    np.testing.assert_allclose(exported.scores(data["x"]), data["scores"], atol=1e-3)
+
+
+def test_a_newer_format_says_so(files, tmp_path):
+    arrays = dict(np.load(files / "model.edgeda"))
+    header = json.loads(arrays["edgeda"].tobytes())
+    header["card"]["format"] = 99
+    np.savez(tmp_path / "new.npz", **{**arrays, "edgeda": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+    with pytest.raises(InputError, match="format 99.*Upgrade"):
+        edgeda.load(tmp_path / "new.npz")
+
+
+@pytest.mark.parametrize("name", ["model.edgeda", "model.onnx", "model.tflite"])
+def test_a_cut_off_model_is_called_damaged(files, tmp_path, name):
+    (tmp_path / name).write_bytes((files / name).read_bytes()[:30000])
+    with pytest.raises(InputError, match="damaged"):
+        edgeda.load(tmp_path / name)
+
+
+def test_one_flipped_weight_is_noticed(files, tmp_path):
+    content = bytearray((files / "model.edgeda").read_bytes())
+    largest = max(zipfile.ZipFile(files / "model.edgeda").infolist(), key=lambda member: member.file_size)
+    content[largest.header_offset + 1000] ^= 1
+    (tmp_path / "model").write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        edgeda.load(tmp_path / "model")
+
+
+def test_a_full_disk_leaves_the_earlier_model(home_model, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "model").write_bytes(b"earlier")
+    monkeypatch.setattr(atomic.os, "fsync", full)
+    with pytest.raises(InputError, match="No space left"):
+        home_model.save(tmp_path / "model")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]
