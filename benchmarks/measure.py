@@ -170,6 +170,14 @@ def changed(**recipe: Any) -> Callable[[Run], Record]:
     return lambda run: run.scored(run.adapt(recipe=recipe))
 
 
+def sized(network: str, method: str) -> Callable[[Run], Record]:
+    def case(run: Run) -> Record:
+        options = {"network": network, "method": method, "seed": run.seed, "steps": run.steps}
+        return run.scored(edgeda.adapt(run.source(), run.pair.adapt.windows.x, **options))
+
+    return case
+
+
 def _harm(free: bool) -> dict[str, Callable[[Run], Record]]:
     cases = {name: hard_target(name, free) for name in HARD_TARGETS}
     cases["a third is an unknown class"] = stranger(free)
@@ -184,6 +192,11 @@ CASES: dict[str, dict[str, Callable[[Run], Record]]] = {
     "harm": _harm(free=False),
     "harm-free": _harm(free=True),
     "unknown": {"unknown": unknown},
+    "sizes": {
+        "tiny": sized("cnn1d-tiny", "auto"),
+        "tiny, distilled": sized("cnn1d-tiny", "mobileda"),
+    },
+    "distilled": {"distilled": lambda run: run.scored(run.adapt(method="mobileda"))},
     "ablation": {
         "AADA alone": lambda run: run.scored(run.adapt(method="aada")),
         "without AADA's term": changed(gamma=0),
@@ -200,6 +213,7 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=["main"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--pairs", nargs="+", type=int, help="only these of each set's pairs, counted from 0")
+    parser.add_argument("--skip", default="\0", help="leave out the cases whose title holds this text")
     parser.add_argument("--steps", type=int, help="in place of the default")
     given = parser.parse_args()
     for seed in given.seeds:
@@ -207,7 +221,7 @@ def main() -> None:
             for index in (k for k in range(len(SETS[name][1])) if k in (given.pairs or [k])):
                 run = Run(name, index, seed, given.steps)
                 for title, case in (item for group in given.cases for item in CASES[group].items()):
-                    if (path := RUNS / f"{name}-{index}-{seed}-{title}.json").exists():
+                    if (path := RUNS / f"{name}-{index}-{seed}-{title}.json").exists() or given.skip in title:
                         continue
                     start = time.perf_counter()
                     if record := case(run):

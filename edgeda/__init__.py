@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from edgeda.errors import InputError
     from edgeda.loading import load
     from edgeda.model import Model
+    from edgeda.runtime.board import Board
     from edgeda.runtime.classifier import Classifier
     from edgeda.runtime.decisions import run
     from edgeda.runtime.events import alarms, events
     from edgeda.runtime.timing import bench
 
 __all__ = [
+    "Board",
     "Classifier",
     "InputError",
     "Model",
@@ -36,6 +38,7 @@ __all__ = [
 
 # Imported on first use: torch takes seconds to load, and the base install does not have it.
 _HOMES = {
+    "Board": "runtime.board",
     "Classifier": "runtime.classifier",
     "InputError": "errors",
     "Model": "model",

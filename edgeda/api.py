@@ -1,7 +1,10 @@
 """`train` and `adapt`."""
 
+import logging
 import os
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +13,12 @@ import torch
 
 from edgeda import plugins
 from edgeda.assembly import Place, assemble
+from edgeda.budget import Budget, Size
 from edgeda.data.cutting import Reading
 from edgeda.data.inputs import Data, Reader
-from edgeda.data.labels import Labelled
+from edgeda.data.labels import Classes, Labelled
 from edgeda.data.layout import Layout
-from edgeda.data.windows import Windows
+from edgeda.data.windows import Windows, spread_rows
 from edgeda.errors import InputError
 from edgeda.gathering import announced_layout, checked_source, gather, layout_like
 from edgeda.loading import load
@@ -22,19 +26,24 @@ from edgeda.methods import METHODS, Method
 from edgeda.methods.recipe import DEFAULTS, read_recipe
 from edgeda.model import Model
 from edgeda.modelfile import Summary, Trained
+from edgeda.nets.backbones import BACKBONES
 from edgeda.nets.front_ends import FRONT_ENDS
 from edgeda.nets.interpreter import Interpreter
 from edgeda.nets.network import NetworkSpec
 from edgeda.progress import Progress, silent
 from edgeda.strategies.auto import auto
+from edgeda.strategies.distillation import mobileda
 from edgeda.strategies.estimate import LOW_ADVICE, LOW_ESTIMATE, Signs, estimate
-from edgeda.strategies.job import Job, Outcome, Start
+from edgeda.strategies.job import Job, Outcome, Start, Strategy
 from edgeda.strategies.pretraining import pretrain
 from edgeda.strategies.single import run_method
 from edgeda.strategies.soundness import checked
 from edgeda.training.domain import Domain
 from edgeda.training.hardware import choose_device, seeded
 
+notes = logging.getLogger("edgeda")
+
+STRATEGIES: dict[str, Strategy] = {"auto": auto, "mobileda": mobileda}
 RecipeSpec = str | os.PathLike[str] | Mapping[str, Any]
 
 
@@ -47,18 +56,18 @@ def train(
     device: str = "auto",
     network: NetworkSpec | None = None,
     recipe: RecipeSpec | None = None,
+    max_flash: Size | None = None,
+    max_ram: Size | None = None,
     reading: Reading | None = None,
     progress: Progress = silent,
 ) -> Model:
     """A model from labelled data alone. It is the one that `adapt` starts from, given the same settings."""
+    budget = Budget.of(max_flash, max_ram)
     data = checked_source(Reader(reading or Reading(), progress=progress).labelled(source, "the source"))
     layout = announced_layout(data.windows, kind)
     job = Job(DEFAULTS[layout.kind].changed(*_changes(recipe, steps, network)), choose_device(device), seed, progress)
-    start = _pretrain(data, layout, network, job)
-    assert start.source is not None
-    outcome = Outcome(start.network, False, "Trained on the source alone.")
-    summary = Summary("source", start.front_end, seed, start.source_accuracy, decision=outcome.decision)
-    return Model(assemble(start, outcome, Place(data.windows, start.source), data.classes, summary, job, None))
+    start, job = _pretrain(data, data.windows, layout, network, budget, job)
+    return _within(budget, _unadapted(start, data.windows, layout, data.classes, job))
 
 
 def adapt(
@@ -74,6 +83,8 @@ def adapt(
     device: str = "auto",
     network: NetworkSpec | None = None,
     recipe: RecipeSpec | None = None,
+    max_flash: Size | None = None,
+    max_ram: Size | None = None,
     reading: Reading | None = None,
     progress: Progress = silent,
 ) -> Model:
@@ -82,7 +93,8 @@ def adapt(
     With `model`, adaptation starts from that model and `source` may be None.
     `labelled` adds a few labelled windows from the target's place.
     """
-    chosen = _method(method, has_source=source is not None, has_labelled=labelled is not None)
+    strategy = _strategy(method, has_source=source is not None, has_labelled=labelled is not None)
+    budget = Budget.of(max_flash, max_ram)
     earlier = None if model is None else _stored(model, network, kind)
     settings, hardware = _changes(recipe, steps, network), choose_device(device)
     DEFAULTS["generic"].changed(*settings)  # a mistake must not wait for minutes of listening
@@ -96,17 +108,14 @@ def adapt(
         start = _resume(earlier, data, job)
     else:
         assert data is not None
-        start = _pretrain(data, given.layout, network, job)
+        start, job = _pretrain(data, windows, given.layout, network, budget, job)
 
     def domain(part: Windows, y: np.ndarray | None = None) -> Domain:
         return _domain(part, y, start.front_end, start.front_end_constants, layout_like(windows, given.layout), job)
 
     with seeded(seed, job.device):
         here = domain(windows)
-        if chosen is None:
-            outcome = auto(start, here, domain(few.windows, few.y) if few else None, classes.names, job)
-        else:
-            outcome = run_method(chosen, start, here, job)
+        outcome = strategy(start, here, domain(few.windows, few.y) if few else None, classes.names, job)
         outcome = checked(outcome, start, here)
         signs = Signs.of(start, outcome.network, here)
     value, bounds = estimate(signs)
@@ -122,19 +131,20 @@ def adapt(
         estimated_range=bounds,
         signs=vars(signs),
     )
-    return Model(assemble(start, outcome, Place(windows, here), classes, summary, job, earlier))
+    return _within(budget, assemble(start, outcome, Place(windows, here), classes, summary, job, earlier))
 
 
-def _method(method: str | type[Method], has_source: bool, has_labelled: bool) -> type[Method] | None:
-    """None stands for `auto`."""
-    found = plugins.resolve(method, {"auto": None, **METHODS}, "method") if isinstance(method, str) else method
-    if found is not None and not (isinstance(found, type) and issubclass(found, Method)):
-        raise InputError(f"{method}: is not a method. Derive it from edgeda.methods.Method.")
-    if found is not None and not has_source:
+def _strategy(method: str | type[Method], has_source: bool, has_labelled: bool) -> Strategy:
+    if method != "auto" and not has_source:
         raise InputError(f"The method `{method}` needs the source data. Give --source, or use --method auto.")
-    if found is not None and has_labelled:
+    if isinstance(method, str) and method in STRATEGIES:
+        return STRATEGIES[method]
+    found = plugins.resolve(method, STRATEGIES | METHODS, "method") if isinstance(method, str) else method
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise InputError(f"{method}: is not a method. Derive it from edgeda.methods.Method.")
+    if has_labelled:
         raise InputError(f"The method `{method}` takes no target labels. Use --method auto with --labelled.")
-    return found
+    return partial(run_method, found)
 
 
 def _changes(recipe: RecipeSpec | None, steps: int | None, network: NetworkSpec | None) -> tuple[dict[str, Any], str]:
@@ -155,9 +165,45 @@ def _stored(model: Model | str | os.PathLike[str], network: NetworkSpec | None, 
     return loaded.trained
 
 
-def _pretrain(data: Labelled, layout: Layout, network: NetworkSpec | None, job: Job) -> Start:
+def _pretrain(
+    data: Labelled, place: Windows, layout: Layout, network: NetworkSpec | None, budget: Budget, job: Job
+) -> tuple[Start, Job]:
+    """The job comes back with the network that fits the budget on windows like those of `place`."""
+
+    def using(name: str) -> Job:
+        return replace(job, recipe=job.recipe.model_copy(update={"network": name}))
+
+    def sketch(name: str) -> Trained:
+        brief = replace(job, recipe=using(name).recipe.model_copy(update={"steps": 1}), progress=silent, curves={})
+        with seeded(job.seed, job.device):
+            start = pretrain(data.take(spread_rows(len(data), 64)), layout, name if network is None else network, brief)
+        return _unadapted(start, place.spread(8), layout, data.classes, brief)
+
+    name = job.recipe.network
+    smaller = [name + size for size in ("-small", "-tiny") if network is None and name + size in BACKBONES]
+    job = using(budget.choose([name, *smaller], sketch))
     with seeded(job.seed, job.device):
-        return pretrain(data, layout, job.recipe.network if network is None else network, job)
+        start = pretrain(data, layout, job.recipe.network if network is None else network, job)
+    notes.info(
+        "Network `%s`, front end `%s`: %s.", job.recipe.network, start.front_end, FRONT_ENDS[start.front_end].summary
+    )
+    return start, job
+
+
+def _unadapted(start: Start, windows: Windows, layout: Layout, classes: Classes, job: Job) -> Trained:
+    """For where `windows` come from: the source itself, unless they are of another size."""
+    assert start.source is not None
+    domain, layout = start.source, layout_like(windows, layout)
+    if layout != domain.front_end.layout:
+        domain = _domain(windows, None, start.front_end, start.front_end_constants, layout, job)
+    outcome = Outcome(start.network, False, "Trained on the source alone.")
+    summary = Summary("source", start.front_end, job.seed, start.source_accuracy, decision=outcome.decision)
+    return assemble(start, outcome, Place(windows, domain), classes, summary, job, None)
+
+
+def _within(budget: Budget, trained: Trained) -> Model:
+    budget.choose([trained.recipe["network"]], lambda _: trained)
+    return Model(trained)
 
 
 def _resume(earlier: Trained, data: Labelled | None, job: Job) -> Start:

@@ -1,5 +1,6 @@
 """From a trained network to a whole model: its novelty score, its int8 ranges, and the graphs of all its parts."""
 
+import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -52,10 +53,20 @@ def assemble(
     else:
         novelty, floor = _novelty(network, domains, encoded), (0.0, 0.0)
     seen = [descriptors for _, descriptors in encoded[None if not outcome.adapted else -1 :]] + [int8_descriptors]
-    thresholds = np.max([floor, *(_thresholds(Interpreter(novelty)(descriptors)[0]) for descriptors in seen)], 0)
+    unknown_above, drift_above = np.max(
+        [floor, *(_thresholds(Interpreter(novelty)(descriptors)[0]) for descriptors in seen)], 0
+    ).tolist()
+    fingerprint = zlib.crc32(b"".join(value.tobytes() for value in network.constants.values()) + repr(ranges).encode())
     layout, raw = here.front_end.layout, next(place.windows.spread(64).blocks())
     return Trained(
-        card=Card(classes, layout, cut_for(layout, place.windows.rate_hz, place.windows.cut), *thresholds.tolist()),
+        card=Card(
+            classes,
+            layout,
+            cut_for(layout, place.windows.rate_hz, place.windows.cut),
+            unknown_above,
+            drift_above,
+            fingerprint,
+        ),
         summary=replace(
             summary, agreement=(int8_probabilities.argmax(1) == encoded[-1][0].argmax(1)).double().mean().item()
         ),

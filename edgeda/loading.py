@@ -32,7 +32,7 @@ def load(path: str | os.PathLike[str] = "model.edgeda") -> Classifier:
 
 
 def require_training(what: str) -> None:
-    if missing := [name for name in ("torch", "onnx", "pydantic") if find_spec(name) is None]:
+    if missing := [name for name in ("torch", "onnx", "pydantic", "jinja2") if find_spec(name) is None]:
         raise InputError(
             f"{what} needs {missing[0]}, which the base install leaves out. "
             'In a clone of edgeda, run: pip install ".[train]"'

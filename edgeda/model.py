@@ -29,8 +29,16 @@ class Model(Simulated):
         int8: bool = False,
         formats: Sequence[str] = ("onnx", "tflite"),
         data: Data | None = None,
+        prefix: str = "model",
     ) -> "Export":
-        """Write `model.onnx` and `model.tflite`, each checked in its runtime on `data` or on seeded windows."""
+        """Write `model.onnx` and `model.tflite`, each checked in its runtime on `data` or on seeded windows.
+
+        The format `c` gives `model.c` and `model.h`; `prefix` renames them and all that they define.
+        """
         from edgeda.export.files import export  # the writers' libraries are slow to import
 
-        return export(self.trained, Path(folder), int8, formats, None if data is None else self.windows(data))
+        return export(self.trained, Path(folder), int8, formats, None if data is None else self.windows(data), prefix)
+
+    def quantised(self) -> Simulated:
+        """What the int8 exports compute, simulated."""
+        return Simulated(deployed(self.trained, int8=True), self.card, self.name)

@@ -86,3 +86,23 @@ def test_the_main_job_on_real_recordings(source, target, floor, tmp_path):
     export = model.export(tmp_path, int8=True, data=test)
     assert export.agreement > 0.96 and max(export.sizes) <= 150_000
     assert all(edgeda.load(file).evaluate(test).accuracy > floor for file in export.files)
+
+
+def test_limits_choose_a_network_that_fits_or_name_the_least(lab, tmp_path):
+    model = edgeda.train(lab, steps=4, max_flash="90k", max_ram="64k")
+    assert model.trained.recipe["network"] == "cnn1d-small"
+    assert model.export(tmp_path, int8=True, formats=["c"]).flash <= 90 * 1024
+    with pytest.raises(InputError, match=r"smallest network, `cnn1d-tiny`, needs \d+k of flash and \d+k of RAM"):
+        edgeda.adapt(lab, lab, max_ram="2k")
+
+
+def test_a_distilled_student_stays_small_and_learns_the_new_room(lab, home):
+    model = edgeda.adapt(lab, home, method="mobileda", network="cnn1d-tiny", steps=500)
+    assert "Distilled" in model.summary.decision and model.trained.network.parameters < 8000
+    assert model.evaluate(home).accuracy > 0.85
+
+
+def test_adapting_a_stored_model_equals_adapting_from_the_start(lab, home, home_model):
+    np.testing.assert_array_equal(
+        edgeda.adapt(lab, home, steps=400, device="cpu").scores(home), home_model.scores(home)
+    )

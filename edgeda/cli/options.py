@@ -21,7 +21,7 @@ Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the
 Steps = Annotated[int | None, Option(min=1, help="Training steps in all. The default depends on the kind.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Network = Annotated[str | None, Option(help="A built-in network, or your own as file.py:Class.")]
-Method = Annotated[str, Option(help="auto, source, aada, another built-in method, or your own as file.py:Class.")]
+Method = Annotated[str, Option(help="auto, source, aada, mobileda, or your own as file.py:Class.")]
 RecipeFile = Annotated[Path | None, Option(metavar="FILE.toml", help="Changes to the training settings.")]
 
 Window = Annotated[str | None, Option(help="Seconds (2, 500ms) or frames (200f). By default the shortest take.")]
@@ -31,6 +31,9 @@ Crops = Annotated[list[str] | None, Option(metavar="X,Y,W,H", help="A region of 
 Seconds = Annotated[float | None, Option(help="How long to listen to a live input.")]
 Baud = Annotated[int, Option(help="Of a serial port.")]
 Sender = Annotated[str | None, Option(help="The transmitter to use. By default the one that sends most.")]
+Port = Annotated[str | None, Option(help="Use the board at this serial port, which runs the inference firmware.")]
+MaxFlash = Annotated[str | None, Option(help="Pick a network whose C code fits this much flash, such as 64k.")]
+MaxRam = Annotated[str | None, Option(help="Pick a network whose C code fits this much RAM, such as 32k.")]
 Events = Annotated[str | None, Option(metavar="CLASS", help="Count each occurrence of this class as one event.")]
 
 

@@ -1,6 +1,7 @@
 """Commands that look at data or use a model."""
 
 import logging
+from contextlib import nullcontext
 from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +15,8 @@ from edgeda.errors import InputError, times
 
 if TYPE_CHECKING:
     from edgeda.data.inspection import Capture, Contents
+    from edgeda.runtime.board import Board, BoardReport
+    from edgeda.runtime.classifier import Classifier
 
 notes = logging.getLogger("edgeda")
 
@@ -89,14 +92,20 @@ def evaluate(
     hop: options.Hop = None,
     rate: options.Rate = None,
     mac: options.Sender = None,
+    port: options.Port = None,
+    baud: options.Baud = options.BAUD,
     json: options.Json = False,
 ) -> None:
     """Score a model on labelled data."""
     loaded, reading = edgeda.load(model), options.reading(None, hop, rate, mac=mac)
-    result = loaded.evaluate(data, reading)
-    alarms = edgeda.alarms(loaded, data, events, reading) if events else None
+    with _board(loaded, port, baud) if port else nullcontext(loaded) as scorer:
+        result = scorer.evaluate(data, reading)
+        extra = {"agreement": scorer.agreement} if hasattr(scorer, "agreement") else {}
+        alarms = edgeda.alarms(scorer, data, events, reading) if events else None
     if json:
-        return console.emit(asdict(result) | (asdict(alarms) if alarms else {}))
+        return console.emit(asdict(result) | extra | (asdict(alarms) if alarms else {}))
+    if extra:
+        console.say(f"On the board, whose labels agree with the host's on {extra['agreement']:.1%} of the windows:")
     console.say(f"Accuracy {result.accuracy:.1%}, macro-F1 {result.macro_f1:.1%}, on {result.samples} windows\n")
     rows = [("class", "windows", "recall", "most often taken for")]
     for k, (name, row) in enumerate(zip(result.classes, result.confusion, strict=True)):
@@ -115,36 +124,71 @@ def evaluate(
 def export(
     model: Annotated[Path, Argument(metavar="[MODEL]", help="An .edgeda file.")] = options.DEFAULT_MODEL,
     int8: Annotated[bool, Option("--int8", help="Quantise the network.")] = False,
-    format: Annotated[list[str] | None, Option(help="onnx or tflite; may be repeated. By default both.")] = None,
+    format: Annotated[
+        list[str] | None, Option(help="onnx, tflite or c; may be repeated. By default the first two.")
+    ] = None,
     out: Annotated[Path, Option(help="The folder to write to.")] = Path("export"),
     data: Annotated[str | None, Option(help="Check the files on this data, not on seeded windows.")] = None,
+    prefix: Annotated[str, Option(help="Of the C files and names, so that two models can link.")] = "model",
     json: options.Json = False,
 ) -> None:
-    """Write a model as ONNX and TFLite, with its front end inside."""
+    """Write a model as ONNX, TFLite or C, with its front end inside."""
     loaded = edgeda.load(model)
     if not hasattr(loaded, "export"):
         raise InputError(f"{model}: is already an export. Give the .edgeda file that it came from.")
     formats = [name for given in format or ["onnx,tflite"] for name in given.split(",")]
-    result = loaded.export(out, int8=int8, formats=formats, data=data)
+    result = loaded.export(out, int8=int8, formats=formats, data=data, prefix=prefix)
     if json:
         return console.emit(asdict(result))
     console.table((file, f"{size / 1000:.1f} KB") for file, size in zip(result.files, result.sizes, strict=True))
-    console.say(f"{result.macs / 1e6:.2f} M multiplications per window. Each file was run and checked.")
+    console.say(f"{result.macs / 1e6:.2f} M multiplications per window.")
+    if result.flash and result.ram:
+        console.say(f"As C: at most {result.flash / 1000:.0f} KB of flash and {result.ram / 1000:.0f} KB of RAM.")
+    if result.micro_arena:
+        console.say(f"In tflite-micro: an arena of {result.micro_arena / 1000:.0f} KB.")
     console.say(f"Agreement with the float model: {result.agreement:.1%}, on {result.agreement_on}.")
 
 
 def bench(
     model: options.ModelFile = options.DEFAULT_MODEL,
-    seconds: Annotated[float, Option(min=0, max=3600, help="How long to time each runtime.")] = 2.0,
+    seconds: Annotated[
+        float | None, Option(min=0, max=600, help="Per runtime (2), or on a board per input (10).")
+    ] = None,
+    port: options.Port = None,
+    baud: options.Baud = options.BAUD,
     json: options.Json = False,
 ) -> None:
-    """Time raw window to label on this machine. An .edgeda file is timed as its int8 exports."""
+    """Time raw window to label on this machine or a board. An .edgeda file is timed as its int8 exports."""
     import tempfile
 
     loaded = edgeda.load(model)
+    if port:
+        with _board(loaded, port, baud) as board:
+            report = board.bench(10.0 if seconds is None else seconds)
+        return console.emit(asdict(report)) if json else _print_report(report)
     with tempfile.TemporaryDirectory() as folder:
         models = map(edgeda.load, loaded.export(folder, int8=True).files) if hasattr(loaded, "export") else [loaded]
-        results = [edgeda.bench(each, seconds) for each in models]
+        results = [edgeda.bench(each, 2.0 if seconds is None else seconds) for each in models]
     if json:
         return console.emit({"results": [asdict(result) for result in results]})
     console.table([("runtime", "median µs", "p99 µs", "runs"), *(astuple(result) for result in results)])
+
+
+def _board(model: "Classifier", port: str, baud: int) -> "Board":
+    return edgeda.Board(model.quantised() if hasattr(model, "quantised") else model, port, baud)
+
+
+def _print_report(report: "BoardReport") -> None:
+    if report.emulated:
+        console.table(
+            [("emulated", "instructions"), *((row.runtime, f"{row.instructions:,}") for row in report.results)]
+        )
+    else:
+        console.table(
+            [("", "median µs", "p99 µs"), *((row.runtime, row.median_us, row.p99_us) for row in report.results)]
+        )
+    bound = "" if report.sizes_measured else "at most "
+    console.say(f"The model takes {bound}{report.flash / 1000:.1f} KB of flash and {report.ram / 1000:.1f} KB of RAM.")
+    console.say(
+        f"Agreement with the host: {report.agreement:.0%}, scores within {report.largest_score_difference:.3f}."
+    )

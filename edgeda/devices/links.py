@@ -6,7 +6,7 @@ import re
 import socket
 import stat
 from contextlib import suppress
-from typing import Protocol
+from typing import Any, Protocol
 from urllib.parse import SplitResult, urlsplit
 
 from edgeda.errors import InputError
@@ -56,7 +56,7 @@ def split_url(address: str) -> SplitResult:
     raise InputError(f"{shown(address)}: is not a whole address. Write udp://:5005 or http://camera:81/stream.")
 
 
-def advice(address: str, error: OSError) -> str:
+def _advice(address: str, error: OSError) -> str:
     """What to check when `connect` fails."""
     if "://" in address:
         busy = error.errno == errno.EADDRINUSE
@@ -68,15 +68,25 @@ def advice(address: str, error: OSError) -> str:
     return "Check the cable and the port's name; `python -m serial.tools.list_ports` lists them."
 
 
-class _Serial:
-    def __init__(self, port: str, baud: int) -> None:
-        import serial
+def refusal(address: str, error: OSError) -> InputError:
+    cause = os.strerror(error.errno) if error.errno and "://" not in address else error.strerror or error
+    return InputError(f"{shown(address)}: cannot be opened ({cause}). {_advice(address, error)}")
 
-        self._port = serial.Serial(None, baud, timeout=0.01, exclusive=True)
-        # Both asserted, as the system leaves them on opening: it is a difference between the two that resets an
-        # ESP32, and boards with native USB stay silent without DTR.
-        self._port.port, self._port.dtr, self._port.rts = port, True, True
-        self._port.open()
+
+def open_serial(name: str, baud: int) -> Any:
+    import serial
+
+    port = serial.Serial(None, baud, timeout=0.01, write_timeout=5, exclusive=True)
+    # Both asserted, as the system leaves them on opening: it is a difference between the two that resets an
+    # ESP32, and boards with native USB stay silent without DTR.
+    port.port, port.dtr, port.rts = name, True, True
+    port.open()
+    return port
+
+
+class _Serial:
+    def __init__(self, name: str, baud: int) -> None:
+        self._port = open_serial(name, baud)
 
     def read(self) -> bytes:
         # A read that the cable interrupts loses what it had gathered, so only ask for what is there.

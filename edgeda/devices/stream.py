@@ -1,7 +1,6 @@
 """Frames from a file, standard input or a live address, in the batches in which they arrive."""
 
 import logging
-import os
 import queue
 import sys
 import threading
@@ -150,10 +149,7 @@ class _Reader:
         try:
             link = links.connect(stream.address, stream.baud)
         except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and "://" not in stream.address else error.strerror or error
-            raise InputError(
-                f"{stream.name}: cannot be opened ({cause}). {links.advice(stream.address, error)}"
-            ) from error
+            raise links.refusal(stream.address, error) from error
         self._thread = threading.Thread(target=self._run, args=(link,), daemon=True)
         self._thread.start()
 

@@ -1,4 +1,4 @@
-"""Writing a model's files. Each is run in its real runtime before any takes the place of an earlier one."""
+"""Writing a model's files. ONNX and TFLite are run in their real runtimes before any replaces an earlier one."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -10,10 +10,11 @@ import numpy as np
 from edgeda import atomic
 from edgeda.data.windows import Windows
 from edgeda.errors import InputError
+from edgeda.export.c.writer import write_c
 from edgeda.export.deployed import deployed
 from edgeda.export.onnx_writer import write_onnx
 from edgeda.export.simulated import Simulated
-from edgeda.export.tflite_writer import write_tflite
+from edgeda.export.tflite_writer import micro_arena, write_tflite
 from edgeda.graph import Graph
 from edgeda.modelfile import Trained
 from edgeda.runtime.card import Card
@@ -39,16 +40,26 @@ class Export:
     """The share of the exported predictions that equal the float model's; the lowest, if the files differ."""
     agreement_on: str
     macs: int
+    micro_arena: int | None
+    """Bytes that suffice for the TFLite file in tflite-micro."""
+    flash: int | None
+    ram: int | None
+    """Upper bounds for the C code on a Cortex-M4, in bytes. There is C code only for int8."""
 
 
-def export(trained: Trained, folder: Path, int8: bool, formats: Sequence[str], data: Windows | None) -> Export:
-    if strangers := [name for name in formats if name not in FORMATS]:
-        raise InputError(f"`{strangers[0]}` is not an export format. Choose from {', '.join(FORMATS)}.")
+def export(
+    trained: Trained, folder: Path, int8: bool, formats: Sequence[str], data: Windows | None, prefix: str
+) -> Export:
+    if strangers := [name for name in formats if name not in (*FORMATS, "c")]:
+        raise InputError(f"`{strangers[0]}` is not an export format. Choose from {', '.join(FORMATS)}, c.")
+    if "c" in formats and not int8:
+        raise InputError("C is written from the int8 graph. Add --int8.")
     graph, card = deployed(trained, int8), trained.card
     windows = data or Windows(seeded_windows(card, SEEDED_WINDOWS, *trained.input_level), "seeded windows")
     expected = Simulated(graph, card, "the model").scores(windows)
     exact = Simulated(deployed(trained, False), card, "the model").scores(windows) if int8 and data else expected
-    paths, agreements = [folder / f"model.{name}" for name in dict.fromkeys(formats)], []
+    c = write_c(graph, card, trained.input_level, prefix) if int8 else None
+    paths, agreements = [folder / f"model.{name}" for name in FORMATS if name in formats], []
     with ExitStack() as drafts:
         for path in paths:
             write, load = FORMATS[path.suffix[1:]]
@@ -60,7 +71,21 @@ def export(trained: Trained, folder: Path, int8: bool, formats: Sequence[str], d
                     "was written. Try the other --format, and report this."
                 )
             agreements.append(float((found.argmax(1) == exact.argmax(1)).mean()))
+        if c and "c" in formats:
+            for end, content in (("c", c.source), ("h", c.header)):
+                paths.append(folder / f"{prefix}.{end}")
+                drafts.enter_context(atomic.replacing(paths[-1], content))
+            agreements.append(float((expected.argmax(1) == exact.argmax(1)).mean()))
     agreement, origin = min(agreements), windows.name
     if int8 and data is None:
         agreement, origin = trained.summary.agreement, "the data that the model was made with"
-    return Export([str(path) for path in paths], [path.stat().st_size for path in paths], agreement, origin, graph.macs)
+    return Export(
+        [str(path) for path in paths],
+        [path.stat().st_size for path in paths],
+        agreement,
+        origin,
+        graph.macs,
+        micro_arena(graph) if "tflite" in formats else None,
+        c.flash if c else None,
+        c.ram if c else None,
+    )

@@ -7,6 +7,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
+from edgeda.export.arena import Buffer, plan
 from edgeda.graph import Quant
 
 _TYPES = {"float32": schema.TensorType.FLOAT32, "int32": schema.TensorType.INT32, "int8": schema.TensorType.INT8}
@@ -20,6 +21,20 @@ class _AlignedBuffer(schema.BufferT):
         return super().Pack(builder)
 
 
+class _Builder(flatbuffers.Builder):
+    """Writes equal vectors once. Per-channel zero points, eight bytes of zero each, would be 5% of a small model."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._written: dict[tuple[str, bytes], int] = {}
+
+    def CreateNumpyVector(self, x: np.ndarray) -> int:
+        key = x.dtype.name, x.tobytes()
+        if key not in self._written:
+            self._written[key] = super().CreateNumpyVector(x)
+        return self._written[key]
+
+
 class Subgraph:
     def __init__(self) -> None:
         self.tensors: list[Any] = []
@@ -28,7 +43,7 @@ class Subgraph:
         self._codes: list[str] = []
 
     def tensor(self, shape: Sequence[int], quant: Quant | None = None, dtype: str | None = None, axis: int = 0) -> int:
-        tensor = schema.TensorT(shape=list(shape), type=_TYPES[dtype or ("int8" if quant else "float32")])
+        tensor = schema.TensorT(shape=np.array(shape, np.int32), type=_TYPES[dtype or ("int8" if quant else "float32")])
         if quant:
             scale = np.atleast_1d(quant.scale)
             zeros = np.full(len(scale), quant.zero, np.int64)
@@ -67,9 +82,20 @@ class Subgraph:
             metadata=[schema.MetadataT(name, self._buffer(text.encode())) for name, text in metadata.items()],
             buffers=self._buffers,
         )
-        builder = flatbuffers.Builder()
+        builder = _Builder()
         builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
         return bytes(builder.Output())
+
+    def micro_arena(self) -> int:
+        """Bytes that suffice for tflite-micro: its tensors, planned as it plans them, and its own records."""
+        buffers: dict[int, Buffer] = {}
+        for step, operator in enumerate(self._operators):
+            for index in (k for k in (*operator.inputs, *operator.outputs) if k >= 0 and not self.tensors[k].buffer):
+                tensor = self.tensors[index]
+                size = int(np.prod(tensor.shape)) * (1 if tensor.type == _TYPES["int8"] else 4)
+                buffers.setdefault(index, Buffer("", size, step, step)).last = step
+        channels = sum(len(tensor.quantization.scale) for tensor in self.tensors if tensor.quantization)
+        return plan(buffers.values()) + 8 * channels + 48 * len(self.tensors) + 128 * len(self._operators) + 4096
 
     def _buffer(self, content: bytes) -> int:
         self._buffers.append(_AlignedBuffer(np.frombuffer(content, np.uint8)))

@@ -14,7 +14,7 @@ class Simulated(Classifier):
 
     def __init__(self, graph: Graph, card: Card, name: str) -> None:
         self.card, self.name = card, name
-        self._module = Interpreter(graph).eval()
+        self.graph, self._module = graph, Interpreter(graph).eval()
 
     def infer(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with torch.inference_mode():

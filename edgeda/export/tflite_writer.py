@@ -24,10 +24,12 @@ _ACTIVATIONS: dict[tuple[float | None, float | None], int] = {
 
 def write_tflite(graph: Graph, card: Card) -> bytes:
     writer = _Writer(graph)
-    for node in graph.nodes:
-        writer.add(node)
     outputs = {title: writer.get(name, False) for title, name in zip(OUTPUT_NAMES, graph.outputs, strict=True)}
     return writer.file.finish({INPUT: 0}, outputs, {METADATA_KEY: card.to_json()})
+
+
+def micro_arena(graph: Graph) -> int:
+    return _Writer(graph).file.micro_arena()
 
 
 def _physical(shape: Sequence[int], last: bool) -> tuple[int, ...]:
@@ -48,6 +50,8 @@ class _Writer:
         self.graph, self.file = graph, Subgraph()
         self.forms = {(INPUT, False): self.file.tensor((1, *graph.input_shape))}
         """The tensor that holds each value, channels first (False) or last (True)."""
+        for node in graph.nodes:
+            self.add(node)
 
     def get(self, name: str, last: bool) -> int:
         if (name, last) not in self.forms:
@@ -184,7 +188,7 @@ class _Writer:
         return self.file.tensor(_physical(node.shape, last), self.graph.quant.get(node.name))
 
     def _reshape(self, x: int, shape: Sequence[int], name: str) -> int:
-        if list(shape) == self.file.tensors[x].shape:
+        if list(shape) == self.file.tensors[x].shape.tolist():
             return x
         out = self.file.tensor(shape, self.graph.quant.get(name))
         return self.file.operator("RESHAPE", [x, self.file.integers(shape)], out)

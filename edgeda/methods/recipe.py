@@ -44,19 +44,20 @@ class Recipe(BaseModel):
 
 
 DEFAULTS = {
-    "csi": Recipe(front_ends=("spectrogram", "profile", "standard"), network="cnn1d", steps=2400),
+    "csi": Recipe(front_ends=("spectrogram", "profile", "standard"), network="cnn1d", steps=2600, source_share=0.42),
     "imu": Recipe(front_ends=("inertial",), network="cnn1d", steps=1000),
     "generic": Recipe(front_ends=("standard",), network="cnn1d", steps=1400),
     "image": Recipe(
         front_ends=("contrast", "pixels"),
         network="cnn2d",
-        steps=9000,
-        source_share=0.35,
+        steps=7000,
+        source_share=0.3,
         batch=64,
         adaptation_rate=6e-3,
         weight_decay=0.05,
         rounds=24,
         sharpening=2,
+        balance=0.4,
     ),
 }
 

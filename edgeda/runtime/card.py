@@ -23,6 +23,8 @@ class Card:
     """A window whose novelty is higher belongs to no class."""
     drift_above: float
     """A stream whose median novelty is higher has moved away from where the model was trained or adapted."""
+    fingerprint: int = 0
+    """Of the weights, so that a board can say which model it has."""
 
     @property
     def rate_hz(self) -> float | None:
@@ -42,6 +44,7 @@ class Card:
                     _cut(fields["cut"]),
                     float(fields["unknown_above"]),
                     float(fields["drift_above"]),
+                    int(fields["fingerprint"]),
                 )
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{origin}: its description is damaged. Copy or export it again.") from error

@@ -28,9 +28,9 @@ def auto(start: Start, target: Domain, few: Domain | None, classes: tuple[str, .
     if not doubt:
         how = "by self-training and AADA" if start.source else "without the source data"
         decision = f"Adapted {how}: the target shows every class, in about the source's shares."
-        return Outcome(self_train(start, target, few, start.source_shares, job), True, decision)
+        return Outcome(self_train(start, target, few, job), True, decision)
     if few is not None:
-        network = self_train(start, None, few, start.source_shares, job)
+        network = self_train(start, None, few, job)
         return Outcome(network, True, f"Adapted to the labelled windows alone: {doubt}.", advice)
     if evidence.lost and evidence.statistics_help and not evidence.too_few:
         take_statistics(network := start.network.copy(), target)
@@ -61,7 +61,7 @@ def _doubt(evidence: Evidence, start: Start, classes: tuple[str, ...]) -> tuple[
     return "", ""
 
 
-def self_train(start: Start, unlabelled: Domain | None, few: Domain | None, shares: Tensor, job: Job) -> Interpreter:
+def self_train(start: Start, unlabelled: Domain | None, few: Domain | None, job: Job) -> Interpreter:
     network, source, guessed = start.network.copy(), start.source, len(unlabelled or ())
     target = unlabelled.joined(few) if unlabelled and few else unlabelled or few
     assert target is not None
@@ -69,7 +69,7 @@ def self_train(start: Start, unlabelled: Domain | None, few: Domain | None, shar
     recipe = job.recipe.model_copy(update=changes | ({} if unlabelled else {"information": 0.0}))
     method = (SelfTraining if source else SourceFree)(Task(network, recipe, len(source or ()), len(target)))
     method.autoencoder.restore(start.autoencoder)
-    method.shares.copy_(shares)
+    shares = start.source_shares.to(job.device)
     steps = job.steps((1 - recipe.source_share) * (1 if source and unlabelled else SOURCE_FREE_STEPS))
     trainer = Trainer(method, source, target, steps)
     if few is not None:
@@ -85,8 +85,9 @@ def self_train(start: Start, unlabelled: Domain | None, few: Domain | None, shar
         take_statistics(network, *(domains if progress else (unlabelled,)))
         now = averaged_predictions(network, unlabelled, recipe.augmentation)
         remembered[:] = [(now + remembered[0]) / 2 if remembered else now]
-        labels = balanced(F.normalize(remembered[0] ** recipe.sharpening, 1), method.shares, recipe.balance)
+        labels = balanced(F.normalize(remembered[0] ** recipe.sharpening, 1), shares, recipe.balance)
         method.pseudo_labels[:guessed] = labels
+        method.shares.copy_(labels.mean(0))
         method.trust[:guessed] = surest(labels, FIRST_TRUSTED + (LAST_TRUSTED - FIRST_TRUSTED) * progress)
 
     job.train("Adapting", trainer, min(recipe.rounds, max(1, steps // 25)), relabel if unlabelled else None)

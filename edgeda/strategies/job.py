@@ -20,6 +20,8 @@ class Job:
     seed: int
     progress: Progress
     curves: dict[str, np.ndarray] = field(default_factory=dict)
+    role: str = ""
+    """Goes before the names of its stages."""
 
     def steps(self, share: float) -> int:
         return max(1, round(share * self.recipe.steps))
@@ -28,6 +30,7 @@ class Job:
         self, stage: str, trainer: Trainer, rounds: int = 1, before_round: Callable[[float], None] | None = None
     ) -> None:
         """Run `trainer` to its end, reporting progress and keeping its curves."""
+        stage = self.role + stage
         for index in range(rounds):
             if before_round:
                 before_round(index / rounds)
@@ -55,3 +58,7 @@ class Outcome:
     adapted: bool
     decision: str
     advice: str = ""
+
+
+Strategy = Callable[[Start, Domain, Domain | None, tuple[str, ...], Job], Outcome]
+"""Takes the start, the target, its few labelled windows if any, and the names of the classes."""

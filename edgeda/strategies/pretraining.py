@@ -1,8 +1,8 @@
 """The source-only model: choose a front end on held-out groups, then train on everything."""
 
-import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 
 from edgeda.data.labels import Labelled
@@ -18,8 +18,7 @@ from edgeda.strategies.job import Job, Start
 from edgeda.training.domain import Domain, accuracy, encode, take_statistics
 from edgeda.training.loop import Trainer
 
-notes = logging.getLogger("edgeda")
-
+FITTED_VALUES = 2**23
 HELD_OUT = 0.2
 PILOT_SHARE = 0.3
 """Of the source's steps. The pilot's weights are kept, so its steps are not lost."""
@@ -38,11 +37,7 @@ class _Pilot:
 def pretrain(source: Labelled, layout: Layout, network: NetworkSpec, job: Job) -> Start:
     pilot = _best_pilot(source, layout, network, job)
     _fit(pilot.network, pilot.source, job.steps(job.recipe.source_share * (1 - PILOT_SHARE)), "Training", job)
-    probabilities, features = encode(pilot.network, pilot.source.spread(2048))
-    if not probabilities.isfinite().all():
-        raise InputError(f"Training on {source.windows.name} diverged. Lower `learning_rate` in the recipe.")
-    autoencoder = Autoencoder(features.shape[1]).to(job.device)
-    autoencoder.fit(features)
+    confidence, autoencoder = _memory(pilot.network, pilot.source)
     return Start(
         front_end=pilot.front_end,
         front_end_constants=pilot.source.front_end.constants(),
@@ -50,9 +45,28 @@ def pretrain(source: Labelled, layout: Layout, network: NetworkSpec, job: Job) -
         source=pilot.source,
         source_accuracy=pilot.accuracy,
         source_shares=torch.tensor(source.counts / len(source), dtype=torch.float32),
-        source_confidence=probabilities.amax(1).mean().item(),
-        autoencoder=autoencoder.weights(),
+        source_confidence=confidence,
+        autoencoder=autoencoder,
     )
+
+
+def with_other_network(start: Start, name: str, job: Job) -> Start:
+    """Another network, trained on the same source behind the same front end."""
+    assert start.source is not None
+    network = Interpreter(build_network(name, start.network.graph.input_shape, len(start.source_shares))).to(job.device)
+    _fit(network, start.source, job.steps(job.recipe.source_share), "Training", job)
+    confidence, autoencoder = _memory(network, start.source)
+    return replace(start, network=network, source_confidence=confidence, autoencoder=autoencoder)
+
+
+def _memory(network: Interpreter, source: Domain) -> tuple[float, dict[str, np.ndarray]]:
+    """What stands for the source when it is gone: the network's confidence on it, and an autoencoder."""
+    probabilities, features = encode(network, source.spread(2048))
+    if not probabilities.isfinite().all():
+        raise InputError("Training on the source diverged. Lower `learning_rate` in the recipe.")
+    autoencoder = Autoencoder(features.shape[1]).to(source.device)
+    autoencoder.fit(features)
+    return probabilities.amax(1).mean().item(), autoencoder.weights()
 
 
 def _best_pilot(source: Labelled, layout: Layout, network: NetworkSpec, job: Job) -> _Pilot:
@@ -74,15 +88,13 @@ def _best_pilot(source: Labelled, layout: Layout, network: NetworkSpec, job: Job
     if may_change and best.accuracy is not None and best.accuracy < enough:
         rival = _pilot(suited[1], source, layout, network, job)
         best = rival if (rival.accuracy or 0) > best.accuracy + CLEARLY_BETTER else best
-    notes.info("Front end `%s`: %s.", best.front_end, FRONT_ENDS[best.front_end].summary)
     return best
 
 
 def _pilot(name: str, source: Labelled, layout: Layout, spec: NetworkSpec, job: Job) -> _Pilot:
     front_end = FRONT_ENDS[name](layout)
-    front_end.fit(
-        torch.from_numpy(next(source.windows.spread(max(8, min(512, 2**23 // source.windows.x[0].size))).blocks(2**30)))
-    )
+    sample = source.windows.spread(max(8, min(512, FITTED_VALUES // source.windows.x[0].size)))
+    front_end.fit(torch.from_numpy(sample.x.astype(np.float32)))
     domain = Domain.of(source.windows, front_end, job.device, source.y)
     graph = build_network(spec, tuple(domain.inputs(slice(1)).shape[1:]), len(source.classes))
     network = Interpreter(graph).to(job.device)

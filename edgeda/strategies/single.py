@@ -6,7 +6,9 @@ from edgeda.training.domain import Domain, take_statistics
 from edgeda.training.loop import Trainer
 
 
-def run_method(kind: type[Method], start: Start, target: Domain, job: Job) -> Outcome:
+def run_method(
+    kind: type[Method], start: Start, target: Domain, few: Domain | None, classes: tuple[str, ...], job: Job
+) -> Outcome:
     assert start.source is not None
     if not kind.uses_target:
         return Outcome(start.network, False, "Trained on the source alone.")

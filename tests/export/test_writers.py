@@ -4,7 +4,6 @@ import numpy as np
 import onnx
 import pytest
 import torch
-import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
@@ -20,106 +19,16 @@ from edgeda.export.quantise import activation_quant, measure_ranges, quantise
 from edgeda.nets.interpreter import Interpreter
 from edgeda.nets.tracing import trace
 from edgeda.runtime.card import Card
+from layers import CASES, Pair, example
 from needs import need
 
 
-class Pair(nn.Module):
-    """Has the two outputs that an export needs."""
-
-    def __init__(self, *layers):
-        super().__init__()
-        self.body, self.head, self.other = nn.Sequential(*layers), nn.LazyLinear(4), nn.LazyLinear(1)
-
-    def forward(self, x):
-        x = self.body(x)
-        x = x.view(x.size(0), -1) if x.is_contiguous() else x.flatten(1)
-        return self.head(x), self.other(x)
-
-
-class Calling(nn.Module):
-    def __init__(self, function, *layers):
-        super().__init__()
-        self.function, self.layers = function, nn.ModuleList(layers)
-
-    def forward(self, x):
-        return self.function(x, *self.layers)
-
-
-def residual(x, conv, norm):
-    out = norm(conv(x))
-    out += x
-    return F.relu(out, inplace=True)
-
-
-def uneven_rows():
-    layer = nn.Linear(80, 8)
-    layer.weight.data *= torch.logspace(-1, 1, 8)[:, None]
-    return layer
-
-
-SIGNAL, PICTURE = (4, 20), (3, 11, 14)
-CASES = {
-    "strides": (
-        SIGNAL,
-        lambda: [nn.Conv1d(4, 6, 5, 2, 2), nn.BatchNorm1d(6), nn.ReLU6(), nn.Conv1d(6, 6, 4, padding="same")],
-    ),
-    "depthwise": (
-        SIGNAL,
-        lambda: [nn.Conv1d(4, 8, 3, dilation=2, groups=4), nn.ReLU(), nn.BatchNorm1d(8), nn.AvgPool1d(3, 2, 1)],
-    ),
-    "pools": (
-        PICTURE,
-        lambda: [nn.Conv2d(3, 5, (3, 1)), nn.MaxPool2d(3, 2, 1), nn.MaxPool2d(2, ceil_mode=True), nn.Dropout2d()],
-    ),
-    "global": (
-        PICTURE,
-        lambda: [
-            nn.Conv2d(3, 5, 3, 2),
-            nn.Hardtanh(-0.2, 0.3),
-            nn.AdaptiveAvgPool2d(1),
-            nn.Flatten(),
-            nn.BatchNorm1d(5),
-        ],
-    ),
-    "residual": (
-        PICTURE,
-        lambda: [nn.Conv2d(3, 4, 1), Calling(residual, nn.Conv2d(4, 4, 3, padding=1), nn.BatchNorm2d(4))],
-    ),
-    "shared value": (
-        SIGNAL,
-        lambda: [nn.Conv1d(4, 4, 1), nn.Dropout(), Calling(lambda x, norm: norm(x).relu() + x, nn.BatchNorm1d(4))],
-    ),
-    "gate": (
-        SIGNAL,
-        lambda: [nn.Conv1d(4, 4, 3), Calling(lambda x, fc: x * fc(x.amax(2)).sigmoid()[..., None], nn.Linear(4, 4))],
-    ),
-    "branches": (
-        SIGNAL,
-        lambda: [Calling(lambda x, a, b: torch.cat([a(x), b(x)[:, 1:, :]], 1), nn.Conv1d(4, 3, 1), nn.Conv1d(4, 3, 1))],
-    ),
-    "activations": (SIGNAL, lambda: [nn.Conv1d(4, 4, 3), nn.LeakyReLU(0.1), nn.SiLU(), nn.Hardswish(), nn.Tanh()]),
-    "axes": (
-        PICTURE,
-        lambda: [
-            nn.Conv2d(3, 4, 3, padding=1, padding_mode="reflect"),
-            Calling(lambda x: x.sum(3).transpose(1, 2)),
-            nn.Linear(4, 2),
-        ],
-    ),
-    "arithmetic": (
-        SIGNAL,
-        lambda: [nn.Conv1d(4, 4, 3), Calling(lambda x: 1 - 2 / (x**2 + 1.5).log() / torch.arange(1.0, 5)[:, None])],
-    ),
-    "uneven dense rows": (SIGNAL, lambda: [nn.Flatten(), uneven_rows(), nn.ReLU()]),
-}
-
-
-def in_micro(content, x):
+def in_micro(content, x, arena=2**20):
     try:
         from tflite_micro import runtime
     except ImportError:
         need(False, "needs tflite-micro, which has wheels only for x86 Linux")
-    interpreter, found = runtime.Interpreter.from_bytes(content, arena_size=2**20), []
+    interpreter, found = runtime.Interpreter.from_bytes(content, arena_size=arena), []
     for window in x:
         interpreter.set_input(window[None], 0)
         interpreter.invoke()
@@ -139,14 +48,8 @@ def in_every_runtime(graph, x, folder):
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 @pytest.mark.parametrize("case", CASES)
 def test_layers_give_the_modules_result(case, tmp_path):
-    torch.manual_seed(0)
-    shape, layers = CASES[case]
-    module, x = Pair(*layers()), torch.randn(24, *shape)
-    with torch.no_grad():
-        for _ in range(5):
-            module(x + 0.5)  # so that batch norm is not the identity
-        expected = module.eval()(x)[0].numpy()
-    folded = fold(trace(module, shape))
+    module, x = example(case)
+    expected, folded = module(x)[0].numpy(), fold(trace(module, x.shape[1:]))
     for found in in_every_runtime(folded, x, tmp_path):
         np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-4)
     for found in in_every_runtime(quantise(folded, measure_ranges(folded, [x])), x, tmp_path):
@@ -213,3 +116,11 @@ def test_a_file_that_fails_its_check_replaces_nothing(lab_model, home_model, tmp
     with pytest.raises(InputError, match="nothing was written"):
         lab_model.export(tmp_path)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_stated_arena_suffices_for_tflite_micro_and_is_not_lavish(home_model, home, tmp_path):
+    arena = home_model.export(tmp_path, int8=True).micro_arena
+    content = (tmp_path / "model.tflite").read_bytes()
+    assert in_micro(content, home["x"][:1], arena).shape == (1, 5)
+    with pytest.raises(RuntimeError):
+        in_micro(content, home["x"][:1], int(0.75 * arena))

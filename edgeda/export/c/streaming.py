@@ -1,0 +1,67 @@
+"""Splitting a signal's graph into the work that each frame needs once, and the work that a whole window needs.
+
+For CSI the first part takes 90 subcarriers down to 13 numbers, so only those are kept from frame to frame.
+"""
+
+from dataclasses import dataclass, replace
+
+from edgeda.graph import INPUT, Graph, Node
+
+_ELEMENTWISE = ("add", "sub", "mul", "div", "log", "sqrt", "clip")
+
+
+@dataclass(frozen=True)
+class Split:
+    per_frame: Graph
+    """Takes the last few frames. The last column of each output is new, and is to be kept."""
+    kept: dict[str, tuple[int, ...]]
+    """The name and (channels, time) of each of those outputs over a whole window."""
+    per_window: Graph
+
+
+def split(graph: Graph, canonical: tuple[int, ...]) -> Split:
+    graph, steps = _from_canonical(graph, canonical), canonical[1]
+    local: dict[str, Node | None] = {INPUT: None}
+    for node in graph.nodes:
+        if _is_local(node, graph, local):
+            local[node.name] = node
+    rest = tuple(node for node in graph.nodes if node.name not in local)
+    wanted = {name for node in rest for name in node.inputs}
+    kept = {name: graph.shapes[name] for name in local if name in wanted}
+    if sum(shape[0] for shape in kept.values()) >= canonical[0]:  # no smaller than the frames themselves
+        return Split(Graph((canonical[0], 1), (), (INPUT,), {}), {INPUT: canonical}, graph)
+    cut = min(shape[1] for shape in kept.values()) - 1
+    shortened = tuple(
+        replace(node, shape=(node.shape[0], node.shape[1] - cut), attrs=_earlier_stop(node, cut))
+        for node in local.values()
+        if node
+    )
+    per_frame = Graph((canonical[0], steps - cut), shortened, tuple(kept), graph.constants).pruned()
+    return Split(per_frame, kept, replace(graph, nodes=rest))
+
+
+def _from_canonical(graph: Graph, canonical: tuple[int, ...]) -> Graph:
+    """Without the first nodes, which only bring the stored axes to (channels, time)."""
+    name, nodes = INPUT, list(graph.nodes)
+    while nodes[0].op in ("transpose", "reshape") and graph.shapes[name] != canonical:
+        name = nodes.pop(0).name
+    renamed = (replace(node, inputs=tuple(INPUT if x == name else x for x in node.inputs)) for node in nodes)
+    return replace(graph, input_shape=canonical, nodes=tuple(renamed))
+
+
+def _is_local(node: Node, graph: Graph, local: dict[str, Node | None]) -> bool:
+    """Each column of its result depends on one frame, or on a few neighbouring ones, and on nothing else."""
+    if node.name in graph.quant or len(node.shape) != 2 or node.shape[1] < max(2, graph.input_shape[1] - 4):
+        return False
+    if not all(name in local or name in graph.constants for name in node.inputs):
+        return False
+    if node.op in _ELEMENTWISE:
+        return all(graph.constants[name].shape[-1:] in ((), (1,)) for name in node.inputs if name not in local)
+    if node.op == "conv":
+        return graph.constants[node.inputs[1]].shape[2] == 1 and node.shape[1] == graph.shapes[node.inputs[0]][1]
+    return node.op == "slice" or (node.op == "mean" and node.attrs["axes"] == [1])
+
+
+def _earlier_stop(node: Node, cut: int) -> dict:
+    along_time = node.op == "slice" and node.attrs["axis"] == 2
+    return {**node.attrs, "stop": node.attrs["stop"] - cut} if along_time else dict(node.attrs)

@@ -1,0 +1,39 @@
+"""The student of MobileDA (Yang, Zou, Cao, Chen and Xie, IEEE Internet of Things Journal, 2020)."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from edgeda.methods.base import Method, Step, Task
+from edgeda.nets.interpreter import Interpreter
+
+TEMPERATURE, CONFIDENCE = 2.0, 0.7
+"""Those of a public re-implementation: we do not have the paper's."""
+
+
+class Distillation(Method):
+    """Source labels, an adapted teacher's confident predictions on the target, and CORAL between the two."""
+
+    def __init__(self, task: Task, teacher: Interpreter) -> None:
+        super().__init__(task)
+        self._teacher = teacher.eval().forward  # not a submodule, so that it stays out of training mode
+
+    def model_loss(self, step: Step) -> Tensor:
+        source, target = step.source, step.target
+        with torch.no_grad():
+            taught = self._teacher(target.inputs)[0]
+        confident = taught.softmax(1).amax(1) > CONFIDENCE
+        soft = F.cross_entropy(target.logits / TEMPERATURE, (taught / TEMPERATURE).softmax(1), reduction="none")
+        return (
+            super().model_loss(step) + TEMPERATURE**2 * (confident * soft).mean() + coral(source.logits, target.logits)
+        )
+
+
+def coral(source: Tensor, target: Tensor) -> Tensor:
+    """The distance between two batches' covariances (Sun and Saenko, 2016, Eq. 1)."""
+    return (_covariance(source) - _covariance(target)).square().mean() / 4
+
+
+def _covariance(x: Tensor) -> Tensor:
+    centred = x - x.mean(0)
+    return centred.T @ centred / (len(x) - 1)

@@ -1,0 +1,26 @@
+"""`mobileda`: a larger network is adapted by `auto`, and then teaches the one that goes on the device."""
+
+from dataclasses import replace
+
+from edgeda.methods import Task
+from edgeda.methods.mobileda import Distillation
+from edgeda.strategies.auto import auto
+from edgeda.strategies.job import Job, Outcome, Start
+from edgeda.strategies.pretraining import with_other_network
+from edgeda.training.domain import Domain, take_statistics
+from edgeda.training.loop import Trainer
+
+
+def mobileda(start: Start, target: Domain, few: Domain | None, classes: tuple[str, ...], job: Job) -> Outcome:
+    assert start.source is not None
+    family = "cnn1d" if len(start.network.graph.input_shape) == 2 else "cnn2d"
+    name = family if job.recipe.network in (f"{family}-small", f"{family}-tiny") else f"{family}-large"
+    teaching = replace(job, role="Teacher: ")
+    teacher = auto(with_other_network(start, name, teaching), target, few, classes, teaching)
+    if not teacher.adapted:
+        return replace(teacher, network=start.network)
+    student, recipe = start.network.copy(), job.recipe
+    method = Distillation(Task(student, recipe, len(start.source), len(target)), teacher.network)
+    job.train("Distilling", Trainer(method, start.source, target, job.steps(1 - recipe.source_share)))
+    take_statistics(student, start.source, target)
+    return replace(teacher, network=student, decision=f"Distilled from a `{name}` teacher. {teacher.decision}")
