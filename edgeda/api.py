@@ -33,7 +33,7 @@ from edgeda.nets.network import NetworkSpec
 from edgeda.progress import Progress, silent
 from edgeda.strategies.auto import auto
 from edgeda.strategies.distillation import mobileda
-from edgeda.strategies.estimate import LOW_ADVICE, LOW_ESTIMATE, Signs, estimate
+from edgeda.strategies.estimate import LOW_ADVICE, LOW_ESTIMATE, estimate, support
 from edgeda.strategies.job import Job, Outcome, Start, Strategy
 from edgeda.strategies.pretraining import pretrain
 from edgeda.strategies.single import run_method
@@ -117,8 +117,8 @@ def adapt(
         here = domain(windows)
         outcome = strategy(start, here, domain(few.windows, few.y) if few else None, classes.names, job)
         outcome = checked(outcome, start, here)
-        signs = Signs.of(start, outcome.network, here)
-    value, bounds = estimate(signs)
+        backing = support(start, outcome, here)
+    value, bounds = estimate(backing, start.source_accuracy)
     summary = Summary(
         method=method if isinstance(method, str) else method.__name__,
         front_end=start.front_end,
@@ -129,7 +129,7 @@ def adapt(
         advice=outcome.advice or LOW_ADVICE * (value < LOW_ESTIMATE),
         estimated_accuracy=value,
         estimated_range=bounds,
-        signs=vars(signs),
+        support=backing,
     )
     return _within(budget, assemble(start, outcome, Place(windows, here), classes, summary, job, earlier))
 

@@ -35,7 +35,7 @@ class Summary:
     advice: str = ""
     estimated_accuracy: float | None = None
     estimated_range: list[float] | None = None
-    signs: Mapping[str, float] | None = None
+    support: float | None = None
     """What the estimate was made from."""
     agreement: float = 1.0
     """Of int8 with float predictions, on the target if there was one."""

@@ -1,46 +1,31 @@
-"""A label-free estimate of accuracy on the target."""
+"""A label-free estimate of accuracy on the target.
 
-from dataclasses import dataclass
-from typing import Self
+The adapted network's own confidence says little, since self-training raises it whether it is right or wrong.
+The estimate rests on a second opinion instead: that of the source-only network, which never saw a pseudo-label.
+"""
 
-import torch
-
-from edgeda.nets.interpreter import Interpreter
-from edgeda.strategies.job import Start
+from edgeda.strategies.job import Outcome, Start
 from edgeda.training.domain import Domain, encode, take_statistics
 
-
-@dataclass(frozen=True)
-class Signs:
-    source_accuracy: float
-    confidence: float
-    """Of the source-only network with the target's statistics, in the final predictions, relative to the source."""
-    agreement: float
-    """Of the final predictions with that network's on augmented windows."""
-    unadapted_confidence: float
-    final_confidence: float
-
-    @classmethod
-    def of(cls, start: Start, network: Interpreter, target: Domain) -> Self:
-        sample, other = target.spread(2048), start.network.copy()
-        final = encode(network, sample)[0]
-        label = final.argmax(1, keepdim=True)
-        plain = encode(other, sample)[0]
-        take_statistics(other, sample)
-        views = torch.stack([encode(other, sample, 1.0)[0].argmax(1, keepdim=True) for _ in range(3)])
-        return cls(
-            start.source_accuracy or 0.9,
-            encode(other, sample)[0].gather(1, label).mean().item() / start.source_confidence,
-            (views == label).float().mean().item(),
-            plain.gather(1, label).mean().item() / start.source_confidence,
-            final.amax(1).mean().item() / start.source_confidence,
-        )
-
-
-def estimate(signs: Signs) -> tuple[float, list[float]]:
-    value = min(1.0, signs.unadapted_confidence)
-    return value, [max(0, value - 0.1), min(1, value + 0.1)]
-
-
+INTERCEPT, SLOPE, HALF_RANGE = -0.15, 1.22, 0.1
+"""Fitted by benchmarks/estimate.py."""
+ABOVE_SOURCE = 0.15
+"""A network can be sure of labels that it merely memorised, so held-out source accuracy bounds the estimate."""
 LOW_ESTIMATE = 0.7
 LOW_ADVICE = "The estimate is low. Record the target for longer, or label 5 windows per class and give --labelled."
+
+
+def support(start: Start, outcome: Outcome, target: Domain) -> float:
+    """The source-only network's mean score for the final predictions, relative to its confidence on the source."""
+    sample, witness = target.spread(2048), start.network.copy()
+    if outcome.adapted:
+        take_statistics(witness, sample)
+    labels = encode(outcome.network, sample)[0].argmax(1, keepdim=True)
+    return encode(witness, sample)[0].gather(1, labels).mean().item() / start.source_confidence
+
+
+def estimate(support: float, source_accuracy: float | None) -> tuple[float, list[float]]:
+    """The estimate and its range."""
+    ceiling = 1.0 if source_accuracy is None else source_accuracy + ABOVE_SOURCE
+    value = max(0.0, min(INTERCEPT + SLOPE * support, ceiling, 0.99))
+    return value, [max(0.0, value - HALF_RANGE), min(1.0, value + HALF_RANGE)]

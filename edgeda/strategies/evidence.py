@@ -17,7 +17,7 @@ from edgeda.strategies.pseudo_labels import balanced
 from edgeda.training.domain import Domain, encode, take_statistics
 
 FEWEST_WINDOWS, FEWEST_PER_CLASS = 40, 4
-SKEW_AS_IS, SKEW_WITH_STATISTICS = 0.35, 0.22
+SKEW_AS_IS, SKEW_WITH_STATISTICS, SKEW_IF_LOST = 0.35, 0.22, 0.3
 SURER = 0.03
 ABSENT = 0.3
 LOST = 0.5
@@ -78,7 +78,7 @@ class Evidence:
     @property
     def lopsided(self) -> bool:
         explained = self.as_is.skew <= SKEW_AS_IS or self.statistics_help
-        return not (explained and self.with_statistics.skew <= SKEW_WITH_STATISTICS)
+        return not (explained and self.with_statistics.skew <= (SKEW_IF_LOST if self.lost else SKEW_WITH_STATISTICS))
 
     @property
     def lost(self) -> bool:
@@ -87,4 +87,4 @@ class Evidence:
 
     @property
     def absent(self) -> Tensor:
-        return (self.with_statistics.support < ABSENT) & (self.as_is.support < ABSENT)
+        return (self.with_statistics.support < ABSENT) & (self.as_is.support < ABSENT) & (not self.lost)

@@ -34,8 +34,10 @@ def running(firmware):
     ours, theirs = os.openpty()
     tty.setraw(theirs)
     with subprocess.Popen([firmware], stdin=ours, stdout=ours) as process:
-        yield os.ttyname(theirs), theirs
-        process.kill()
+        try:
+            yield os.ttyname(theirs), theirs
+        finally:
+            process.kill()
     os.close(ours)
     os.close(theirs)
 

@@ -1,10 +1,16 @@
 #ifdef __GNUC__
 #define ALIGNED __attribute__((aligned(16)))
 #define INLINE static inline __attribute__((always_inline, unused))
-#define STEP static __attribute__((noinline)) void /* each gets all the registers */
 #else
 #define ALIGNED
 #define INLINE static inline
+#endif
+
+/* Each step gets all the registers. GCC 12 can also take a step for one without effect and drop its call, once
+ * its loop optimiser has rewritten the arena's addresses, unless it is kept from looking inside. */
+#if defined(__GNUC__) && __GNUC__ >= 8 && !defined(__clang__)
+#define STEP static __attribute__((noipa)) void
+#else
 #define STEP static void
 #endif
 
