@@ -65,7 +65,8 @@ def large(folder: Path) -> None:
     code = f"import sys; from edgeda.data.inputs import unlabelled; print(unlabelled(sys.argv[1]).x.nbytes); {PEAK}"
     start = time.perf_counter()
     result, peak = map(int, subprocess.check_output([sys.executable, "-c", code, folder / "take.csv"]).split())
-    print(f"{result / 1e6:.0f} MB of windows, and {(1024 * peak - result) / 1e6:.0f} MB more, in {time.perf_counter() - start:.0f} s")
+    beyond = (1024 * peak - result) / 1e6
+    print(f"{result / 1e6:.0f} MB of windows and {beyond:.0f} MB more, in {time.perf_counter() - start:.0f} s")
 
 
 def live(folder: Path, model: str, seconds: str = "600") -> None:
@@ -84,9 +85,12 @@ def live(folder: Path, model: str, seconds: str = "600") -> None:
         if tick % 1000 == 999:
             memory.append(int(Path(f"/proc/{run.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 1e6)
     usage = os.wait4(run.pid, 0)[2]
+    summary = run.stderr.read().decode().splitlines()[-1]
     delays = [json.loads(line)["delay_ms"] for line in (folder / "out").read_text().splitlines()]
-    print(f"sent {1000 * int(seconds)} frames, at worst {late:.2f} s late; {run.stderr.read().decode().splitlines()[-1]}")
-    print(f"{(usage.ru_utime + usage.ru_stime) / int(seconds):.1%} of a core; {memory[0]:.0f} MB, then {memory[-1]:.0f} MB")
+    print(f"sent {1000 * int(seconds)} frames, {late:.2f} s late at worst; {summary}")
+    print(
+        f"{(usage.ru_utime + usage.ru_stime) / int(seconds):.1%} of a core; {memory[0]:.0f} MB, then {memory[-1]:.0f} MB"
+    )
     print(f"median delay {np.median(delays):.0f} ms over {len(delays)} decisions")
 
 

@@ -15,7 +15,11 @@ from edgeda.export.deployed import deployed_network
 
 
 def main() -> None:
-    print("| Model | Core | Window | Stream, per decision | int8 layers | Per int8 MAC | Flash | RAM |\n" + "|---" * 8 + "|")
+    print(
+        "| Model | Core | Window | Stream, per decision | int8 layers | Per int8 MAC | Flash | RAM |\n"
+        + "|---" * 8
+        + "|"
+    )
     for path in sys.argv[1:]:
         model = edgeda.load(path)
         macs = deployed_network(model.trained.network).macs
@@ -26,7 +30,13 @@ def main() -> None:
                     report = board.bench()
                 counts = [row.instructions for row in report.results]
                 window, *stream, network = (f"{count / 1e6:.2f} M" for count in counts)
-                cells = [window, "".join(stream), network, f"{counts[-1] / macs:.2f}", *(f"{n / 1000:.0f} KB" for n in (report.flash, report.ram))]
+                cells = [
+                    window,
+                    "".join(stream),
+                    network,
+                    f"{counts[-1] / macs:.2f}",
+                    *(f"{n / 1000:.0f} KB" for n in (report.flash, report.ram)),
+                ]
                 print(f"| {Path(path).stem} | {core.title} | {' | '.join(cells)} |", flush=True)
 
 

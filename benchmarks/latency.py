@@ -29,7 +29,12 @@ class WithScipy:
         self.hop, self.bands = module.hop, module.bands[:, :, 0].numpy()
         self.gain, self.shift = module.standardise.gain.numpy(), module.standardise.shift.numpy()
         self.spectra = [
-            (np.sin(np.pi * (np.arange(s.length) + 0.5) / s.length).astype(np.float32) ** 2, s.hop, s.bins, s.stretch.numpy().T)
+            (
+                np.sin(np.pi * (np.arange(s.length) + 0.5) / s.length).astype(np.float32) ** 2,
+                s.hop,
+                s.bins,
+                s.stretch.numpy().T,
+            )
             for s in module.spectra
         ]
 
@@ -38,7 +43,9 @@ class WithScipy:
         motion = self.bands @ x
         motion -= motion.mean(1, keepdims=True)
         rows = []
-        for (window, hop, bins, stretch), view in zip(self.spectra, [motion] * 3 + [np.diff(motion, axis=0)], strict=True):
+        for (window, hop, bins, stretch), view in zip(
+            self.spectra, [motion] * 3 + [np.diff(motion, axis=0)], strict=True
+        ):
             reach = len(window) - hop
             padded = np.pad(view, [(0, 0), (reach // 2, reach - reach // 2)], "reflect")
             power = signal.spectrogram(padded, window=window, noverlap=reach, detrend=False)[2][:, :bins].mean(0)

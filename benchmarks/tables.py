@@ -42,7 +42,10 @@ def accuracy_row(name: str, found: list[Record]) -> list[object]:
         seeds[record["seed"]].append(100 * record["score"])
     spread = f" ± {np.std([np.mean(s) for s in seeds.values()], ddof=1):.1f}" if len(seeds) > 1 else ""
     return [
-        name, len(seeds), mean(found, lambda r: r["before"]), mean(found, lambda r: r["score"]) + spread,
+        name,
+        len(seeds),
+        mean(found, lambda r: r["before"]),
+        mean(found, lambda r: r["score"]) + spread,
         *(mean(found, lambda r, key=key: r[key] - r["score"], "+") for key in ("onnx", "tflite")),
         mean(found, lambda r: r["false_unknown"]),
         *(f"{sum(r[key] for r in found)} of {len(found)}" for key in ("drift_before", "drift_after")),
@@ -53,8 +56,12 @@ def harm_row(case: str) -> list[object]:
     found = records(case) + records(f"{case}, no source")
     absent = [100 * r["absent"] for r in found if "absent" in r]
     return [
-        case, len(found), sum(r["adapted"] for r in found), mean(found, gain, "+"),
-        f"{100 * min(map(gain, found)):+.1f}", f"{min(absent):+.1f}" if absent else "",
+        case,
+        len(found),
+        sum(r["adapted"] for r in found),
+        mean(found, gain, "+"),
+        f"{100 * min(map(gain, found)):+.1f}",
+        f"{min(absent):+.1f}" if absent else "",
     ]
 
 
@@ -69,17 +76,35 @@ def against_auto(title: str, cases: Sequence[str]) -> None:
 
 
 def main() -> None:
-    head = ["Set", "Seeds", "`source`", "`auto`", "int8 ONNX", "int8 TFLite", "False `unknown`", "Drift before", "Drift after"]
+    head = [
+        "Set",
+        "Seeds",
+        "`source`",
+        "`auto`",
+        "int8 ONNX",
+        "int8 TFLite",
+        "False `unknown`",
+        "Drift before",
+        "Drift after",
+    ]
     table("Accuracy", head, (accuracy_row(name, found) for name in SETS if (found := records("auto", name))))
     harms = sorted({r["case"].removesuffix(", no source") for r in records() if r["case"].endswith(", no source")})
-    table("No harm", ["The target", "Runs", "Adapted", "Mean change", "Worst", "Worst recall of absent classes"], map(harm_row, harms))
+    table(
+        "No harm",
+        ["The target", "Runs", "Adapted", "Mean change", "Worst", "Worst recall of absent classes"],
+        map(harm_row, harms),
+    )
     against_auto("Without the source", ["no source"])
     against_auto("Five labels per class", ["5 labels"])
     without = ["AADA's term", "pseudo-labels", "the information term", "balancing"]
     against_auto("Ablation", ["AADA alone", *(f"without {part}" for part in without)])
     against_auto("Small networks", ["tiny", "tiny, distilled"])
     against_auto("Distillation", ["distilled"])
-    rows = [[name, len(found), f"{np.mean([r['auroc'] for r in found]):.2f}"] for name in SETS if (found := records("unknown", name))]
+    rows = [
+        [name, len(found), f"{np.mean([r['auroc'] for r in found]):.2f}"]
+        for name in SETS
+        if (found := records("unknown", name))
+    ]
     table("Unknown classes", ["Set", "Runs", "AUROC"], rows)
 
 

@@ -18,6 +18,7 @@ from edgeda.training.domain import Domain, encode, take_statistics
 
 FEWEST_WINDOWS, FEWEST_PER_CLASS = 40, 4
 SKEW_AS_IS, SKEW_WITH_STATISTICS, SKEW_IF_LOST = 0.35, 0.22, 0.3
+RELIABLE, FEWEST_PER_NOISY_CLASS = 0.7, 25
 SURER = 0.03
 ABSENT = 0.3
 LOST = 0.5
@@ -49,7 +50,8 @@ class View:
 @dataclass(frozen=True)
 class Evidence:
     windows: int
-    needed: int
+    classes: int
+    source_accuracy: float | None
     as_is: View
     with_statistics: View
 
@@ -59,7 +61,13 @@ class Evidence:
         take_statistics(renormalised, sample)
         views = (View.of(encode(network, sample)[0], start) for network in (start.network, renormalised))
         distinct = len(sample.prepared.flatten(1).sum(1).unique())
-        return cls(distinct, max(FEWEST_WINDOWS, FEWEST_PER_CLASS * int(start.source_shares.count_nonzero())), *views)
+        return cls(distinct, int(start.source_shares.count_nonzero()), start.source_accuracy, *views)
+
+    @property
+    def needed(self) -> int:
+        """Where many pseudo-labels will be wrong, a small target is memorised, errors and all."""
+        noisy = self.source_accuracy is not None and self.source_accuracy < RELIABLE and not self.lost
+        return max(FEWEST_WINDOWS, self.classes * (FEWEST_PER_NOISY_CLASS if noisy else FEWEST_PER_CLASS))
 
     @property
     def too_few(self) -> bool:

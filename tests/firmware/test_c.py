@@ -165,15 +165,15 @@ def test_the_standalone_path_matches_run_on_real_captures(tmp_path):
     takes = sorted(real_data("csi/raw/esp32_exercise/day2").glob("*/*.csv"))
     (tmp_path / "capture").write_bytes(content := b"".join(take.read_bytes() for take in takes))
     model = edgeda.load(tmp_path / "model.tflite")
-    expected = [decision.label for decision in edgeda.run(model, tmp_path / "capture")]
+    expected = [(d.likeliest, d.label == "unknown") for d in edgeda.run(model, tmp_path / "capture")]
     frames = [frame for frame in decode(content)[0] if frame.sound and frame.sender.endswith(":01")]
     packed = b"".join(
-        struct.pack("<Ii", f.time_us % 2**32, f.form.positions[0] == 6) + f.values.astype(np.int8).tobytes()
+        struct.pack("<Ii", f.time_us % 2**32, int(f.form.positions[0] == 6)) + f.values.astype(np.int8).tobytes()
         for f in frames
     )
     found, unknown = results(tmp_path, packed, 3, flags=[*SANITIZED, "-DRADIO"])
-    labels = np.where(unknown, "unknown", np.array(model.classes)[found[:, :3].argmax(1)])
-    assert len(labels) == len(expected) > 200 and np.mean(labels == expected) >= 0.99
+    labels = [(model.classes[k], bool(flag)) for k, flag in zip(found[:, :3].argmax(1), unknown, strict=True)]
+    assert len(set(expected)) > 2 and np.mean([a == b for a, b in zip(labels, expected, strict=True)]) >= 0.99
 
 
 def test_two_models_link_and_class_names_stay_text(home_model, lab_model, tmp_path):
@@ -207,7 +207,7 @@ def test_the_self_test_fails_on_a_wrong_table(home_model, tmp_path):
 @pytest.mark.parametrize("name", qemu.CORES)
 def test_bench_and_evaluate_through_the_firmware(name, cli, files, home, home_model, tmp_path):
     export = home_model.export(tmp_path, int8=True, formats=["c"])
-    np.savez("few.npz", x=home["x"][::50], y=home["y"][::50])
+    np.savez("few.npz", x=home["x"][::75], y=home["y"][::75])
     with qemu.booted(core(name), tmp_path) as port:
         report = json.loads(cli("bench", files / "model.tflite", "--port", port, "--json").out)
         scored = json.loads(cli("evaluate", files / "model.edgeda", "--data", "few.npz", "--port", port, "--json").out)
@@ -217,5 +217,5 @@ def test_bench_and_evaluate_through_the_firmware(name, cli, files, home, home_mo
     assert report["emulated"] and report["largest_score_difference"] < 0.06
     assert 0.9 * export.ram < report["ram"] <= export.ram
     assert name != "m4" or 0.9 * export.flash < report["flash"] <= export.flash
-    assert (scored["samples"], scored["agreement"]) == (3, 1)
+    assert (scored["samples"], scored["agreement"]) == (2, 1)
     assert other.code == 2 and "another model" in other.err

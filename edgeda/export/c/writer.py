@@ -141,4 +141,9 @@ def _self_test(graph: Graph, card: Card, level: list[float]) -> dict[str, Any]:
     level = [level[0], level[1] / 2]
     with torch.no_grad():
         scores, novelty = Interpreter(graph).eval()(torch.from_numpy(self_test_window(card, level)[None]))
-    return {"level": level, "scores": scores[0].tolist(), "novelty": novelty.item(), "tolerance": SELF_TEST_TOLERANCE}
+    return {
+        "level": level,
+        "scores": scores[0].tolist(),
+        "novelty": novelty[0, 0].item(),
+        "tolerance": SELF_TEST_TOLERANCE,
+    }
