@@ -88,9 +88,7 @@ def live(folder: Path, model: str, seconds: str = "600") -> None:
     summary = run.stderr.read().decode().splitlines()[-1]
     delays = [json.loads(line)["delay_ms"] for line in (folder / "out").read_text().splitlines()]
     print(f"sent {1000 * int(seconds)} frames, {late:.2f} s late at worst; {summary}")
-    print(
-        f"{(usage.ru_utime + usage.ru_stime) / int(seconds):.1%} of a core; {memory[0]:.0f} MB, then {memory[-1]:.0f} MB"
-    )
+    print(f"{(usage.ru_utime + usage.ru_stime) / int(seconds):.1%} of a core; {memory[0]:.0f} to {memory[-1]:.0f} MB")
     print(f"median delay {np.median(delays):.0f} ms over {len(delays)} decisions")
 
 

@@ -33,7 +33,7 @@ from edgeda.nets.network import NetworkSpec
 from edgeda.progress import Progress, silent
 from edgeda.strategies.auto import auto
 from edgeda.strategies.distillation import mobileda
-from edgeda.strategies.estimate import LOW_ADVICE, LOW_ESTIMATE, estimate, support
+from edgeda.strategies.estimate import LOW_ADVICE, LOW_ESTIMATE, estimate
 from edgeda.strategies.job import Job, Outcome, Start, Strategy
 from edgeda.strategies.pretraining import pretrain
 from edgeda.strategies.single import run_method
@@ -117,8 +117,7 @@ def adapt(
         here = domain(windows)
         outcome = strategy(start, here, domain(few.windows, few.y) if few else None, classes.names, job)
         outcome = checked(outcome, start, here)
-        backing = support(start, outcome, here)
-    value, bounds = estimate(backing, start.source_accuracy)
+        expected = estimate(start, outcome, here)
     summary = Summary(
         method=method if isinstance(method, str) else method.__name__,
         front_end=start.front_end,
@@ -126,10 +125,10 @@ def adapt(
         source_accuracy=start.source_accuracy,
         adapted=outcome.adapted,
         decision=outcome.decision,
-        advice=outcome.advice or LOW_ADVICE * (value < LOW_ESTIMATE),
-        estimated_accuracy=value,
-        estimated_range=bounds,
-        support=backing,
+        advice=outcome.advice or LOW_ADVICE * (expected.accuracy < LOW_ESTIMATE),
+        estimated_accuracy=expected.accuracy,
+        estimated_range=expected.range,
+        support=expected.support,
     )
     return _within(budget, assemble(start, outcome, Place(windows, here), classes, summary, job, earlier))
 

@@ -4,6 +4,9 @@ The adapted network's own confidence says little, since self-training raises it 
 The estimate rests on a second opinion instead: that of the source-only network, which never saw a pseudo-label.
 """
 
+from dataclasses import dataclass
+
+from edgeda.strategies.evidence import View
 from edgeda.strategies.job import Outcome, Start
 from edgeda.training.domain import Domain, encode, take_statistics
 
@@ -15,17 +18,24 @@ LOW_ESTIMATE = 0.7
 LOW_ADVICE = "The estimate is low. Record the target for longer, or label 5 windows per class and give --labelled."
 
 
-def support(start: Start, outcome: Outcome, target: Domain) -> float:
+@dataclass(frozen=True)
+class Estimate:
+    accuracy: float
+    range: list[float]
+    support: float
     """The source-only network's mean score for the final predictions, relative to its confidence on the source."""
+
+
+def estimate(start: Start, outcome: Outcome, target: Domain) -> Estimate:
     sample, witness = target.spread(2048), start.network.copy()
     if outcome.adapted:
         take_statistics(witness, sample)
-    labels = encode(outcome.network, sample)[0].argmax(1, keepdim=True)
-    return encode(witness, sample)[0].gather(1, labels).mean().item() / start.source_confidence
-
-
-def estimate(support: float, source_accuracy: float | None) -> tuple[float, list[float]]:
-    """The estimate and its range."""
-    ceiling = 1.0 if source_accuracy is None else source_accuracy + ABOVE_SOURCE
+    final = encode(outcome.network, sample)[0]
+    support = (
+        encode(witness, sample)[0].gather(1, final.argmax(1, keepdim=True)).mean().item() / start.source_confidence
+    )
+    ceiling = 1.0 if start.source_accuracy is None else start.source_accuracy + ABOVE_SOURCE
     value = max(0.0, min(INTERCEPT + SLOPE * support, ceiling, 0.99))
-    return value, [max(0.0, value - HALF_RANGE), min(1.0, value + HALF_RANGE)]
+    # Lopsided predictions are right only if the target is lopsided too, which cannot be known.
+    lowest = min(value - HALF_RANGE, 1 - View.of(final, start).skew)
+    return Estimate(value, [max(0.0, lowest), min(1.0, value + HALF_RANGE)], support)

@@ -23,7 +23,6 @@ HELD_OUT = 0.2
 PILOT_SHARE = 0.3
 """Of the source's steps. The pilot's weights are kept, so its steps are not lost."""
 CLEARLY_BETTER = 0.1
-FEWEST_TO_JUDGE = 300
 
 
 @dataclass(frozen=True)
@@ -83,8 +82,8 @@ def _best_pilot(source: Labelled, layout: Layout, network: NetworkSpec, job: Job
         raise InputError(f"{source.windows.name}: {layout} do not suit {', '.join(names)}. Choose another front end.")
     best, chance = _pilot(suited[0], source, layout, network, job), source.counts.max() / len(source)
     enough = chance + FRONT_ENDS[best.front_end].enough * (1 - chance)
-    # A user's ready-made module fits one front end's output, and a very short pilot proves nothing.
-    may_change = len(suited) > 1 and not isinstance(network, torch.nn.Module) and job.recipe.steps >= FEWEST_TO_JUDGE
+    fair = job.steps(job.recipe.source_share * PILOT_SHARE) >= FRONT_ENDS[best.front_end].fair_trial
+    may_change = len(suited) > 1 and not isinstance(network, torch.nn.Module) and fair  # a module fits only one
     if may_change and best.accuracy is not None and best.accuracy < enough:
         rival = _pilot(suited[1], source, layout, network, job)
         best = rival if (rival.accuracy or 0) > best.accuracy + CLEARLY_BETTER else best

@@ -57,6 +57,7 @@ class Pixels(FrontEnd):
 class Contrast(Pixels):
     summary = "each picture with its own brightness and contrast taken out"
     enough = 0.85
+    fair_trial = 500  # its strong augmentation slows the first steps
 
     def augment(self, prepared: Tensor, strength: float) -> Tensor:
         if not self.grey_source:
