@@ -16,52 +16,40 @@ class MeanAndPeak(nn.Module):
 
 
 def cnn1d(shape: Shape, classes: int, width: float = 1) -> nn.Module:
-    def block(after: int, kernel: int, stride: int) -> list[nn.Module]:
-        nonlocal channels
-        before, channels = channels, _scaled(after, width)
-        return [
-            nn.Conv1d(before, channels, kernel, stride, kernel // 2, bias=False),
-            nn.BatchNorm1d(channels),
-            nn.ReLU(),
-        ]
-
     channels, steps = shape
-    layers: list[nn.Module] = []
+    blocks = []
     while steps > 160:  # long windows are brought down cheaply, so that the later layers see as much of them
         stride = 4 if steps > 640 else 2
-        layers += block(24, 2 * stride + 1, stride)
-        steps = -(-steps // stride)
-    layers += block(48, 1 if channels > 96 else 3 if channels > 24 else 5, 2 if steps > 64 else 1)
-    layers += [*block(64, 5, 2), *block(64, 5, 2), *block(96, 5, 2 if steps > 40 else 1)]
+        blocks.append((24, 2 * stride + 1, stride))
+        channels, steps = 24, -(-steps // stride)
+    blocks.append((48, 1 if channels > 96 else 3 if channels > 24 else 5, 2 if steps > 64 else 1))
+    blocks += [(64, 5, 2), (64, 5, 2), (96, 5, 2 if steps > 40 else 1)]
+    layers, features = _stack(nn.Conv1d, nn.BatchNorm1d, shape[0], blocks, width)
     return nn.Sequential(
-        *layers, MeanAndPeak(), nn.BatchNorm1d(channels), nn.Dropout(0.2), nn.Linear(channels, classes)
+        *layers, MeanAndPeak(), nn.BatchNorm1d(features), nn.Dropout(0.2), nn.Linear(features, classes)
     )
 
 
 def cnn2d(shape: Shape, classes: int, width: float = 1) -> nn.Module:
-    def block(after: int, kernel: int, stride: int) -> list[nn.Module]:
-        nonlocal channels
-        before, channels = channels, _scaled(after, width)
-        return [
-            nn.Conv2d(before, channels, kernel, stride, kernel // 2, bias=False),
-            nn.BatchNorm2d(channels),
-            nn.ReLU(),
-        ]
-
-    channels = shape[0]
-    layers = [*block(24, 5, 2), *block(32, 3, 1), *block(48, 3, 2), *block(64, 3, 1)]
-    return nn.Sequential(
-        *layers,
-        *block(96, 3, 2),
-        nn.AdaptiveAvgPool2d(1),
-        nn.Flatten(),
-        nn.BatchNorm1d(channels),
-        nn.Linear(channels, classes),
-    )
+    blocks = [(24, 5, 2), (32, 3, 1), (48, 3, 2), (64, 3, 1), (96, 3, 2)]
+    layers, features = _stack(nn.Conv2d, nn.BatchNorm2d, shape[0], blocks, width)
+    pool = nn.AdaptiveAvgPool2d(1), nn.Flatten()
+    return nn.Sequential(*layers, *pool, nn.BatchNorm1d(features), nn.Linear(features, classes))
 
 
-def _scaled(channels: int, width: float) -> int:
-    return max(8, 4 * round(channels * width / 4))
+def _stack(
+    conv: Callable[..., nn.Module],
+    norm: Callable[..., nn.Module],
+    channels: int,
+    blocks: list[tuple[int, int, int]],
+    width: float,
+) -> tuple[list[nn.Module], int]:
+    """The layers of `blocks` (filters, kernel, stride), and the channels that come out of them."""
+    layers: list[nn.Module] = []
+    for filters, kernel, stride in blocks:
+        before, channels = channels, max(8, 4 * round(filters * width / 4))
+        layers += [conv(before, channels, kernel, stride, kernel // 2, bias=False), norm(channels), nn.ReLU()]
+    return layers, channels
 
 
 WIDTHS = {"-large": 2.0, "": 1.0, "-small": 0.5, "-tiny": 0.25}

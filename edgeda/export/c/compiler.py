@@ -227,7 +227,15 @@ class _Compiler:
         assert x.pointer and out.pointer
         table, (_, rows, length) = self.program.table(np.ascontiguousarray(weights.T)), x.shape
         step.kernel = kernels.Power(
-            x.pointer, out.pointer, table, rows, length, *weights.shape, conv.attrs["stride"][1], conv.shape[2]
+            x.pointer,
+            out.pointer,
+            table,
+            rows,
+            length,
+            len(weights),
+            weights.shape[1],
+            conv.attrs["stride"][1],
+            conv.shape[2],
         )
         return out
 
