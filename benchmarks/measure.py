@@ -64,13 +64,21 @@ class Run:
         source = None if free else self.source(without)
         return edgeda.adapt(source, x, model=self.unadapted(without), seed=self.seed, **options)
 
+    def baseline(self, without: int | None = None) -> edgeda.Model:
+        """`--method source`. For pictures it differs from `unadapted` in taking the target's size."""
+        model = self.unadapted(without)
+        if model.card.layout.kind != "image":
+            return model
+        return self.adapt(self.pair.adapt.windows.x[:8], without=without, method="source")
+
     def scored(self, model: edgeda.Model, without: int | None = None, absent: Any = ()) -> Record:
         test = self.pair.test.take(np.flatnonzero(self.pair.test.y != without))
-        after, before = (each.evaluate(test) for each in (model, self.unadapted(without)))
+        baseline = self.baseline(without)
+        after, before = (each.evaluate(test) for each in (model, baseline))
         record = {"score": getattr(after, self.pair.metric), "before": getattr(before, self.pair.metric)}
         if len(absent):
             rows = test.take(np.flatnonzero(np.isin(test.y, absent)))
-            record["absent"] = model.evaluate(rows).accuracy - self.unadapted(without).evaluate(rows).accuracy
+            record["absent"] = model.evaluate(rows).accuracy - baseline.evaluate(rows).accuracy
         return {**record, "accuracy": after.accuracy, **asdict(model.summary)}
 
 

@@ -21,6 +21,7 @@ from edgeda.nets.tracing import trace
 from edgeda.runtime.card import Card
 from edgeda.strategies.job import Job, Outcome, Start
 from edgeda.training.domain import Domain, encode
+from edgeda.training.hardware import seeded
 
 SAMPLE = 1024
 UNKNOWN_QUANTILE, DRIFT_QUANTILE = 0.98, 0.9
@@ -53,6 +54,9 @@ def assemble(
     else:
         novelty, floor = _novelty(network, domains, encoded), (0.0, 0.0)
     seen = [descriptors for _, descriptors in encoded[None if not outcome.adapted else -1 :]] + [int8_descriptors]
+    if (outcome.adapted or start.source is place.domain) and here.front_end.unseen:
+        with seeded(job.seed, here.device):
+            seen.append(encode(Interpreter(folded), here, here.front_end.unseen)[1])
     unknown_above, drift_above = np.max(
         [floor, *(_thresholds(Interpreter(novelty)(descriptors)[0]) for descriptors in seen)], 0
     ).tolist()

@@ -10,8 +10,8 @@ from edgeda.strategies.evidence import View
 from edgeda.strategies.job import Outcome, Start
 from edgeda.training.domain import Domain, encode, take_statistics
 
-INTERCEPT, SLOPE, HALF_RANGE = -0.15, 1.22, 0.1
-"""Fitted by benchmarks/estimate.py."""
+INTERCEPT, SLOPE, HALF_RANGE = 0.015, 1.026, 0.08
+"""Fitted by benchmarks/estimate.py. Four runs in five were within the range."""
 ABOVE_SOURCE = 0.15
 """A network can be sure of labels that it merely memorised, so held-out source accuracy bounds the estimate."""
 LOW_ESTIMATE = 0.7

@@ -21,6 +21,8 @@ class FrontEnd(nn.Module):
     summary: ClassVar[str]
     enough: ClassVar[float] = 0.25
     """With held-out accuracy this far from chance towards perfect, the recipe's next front end is not tried."""
+    unseen: ClassVar[float] = 1.5
+    """Augmentation this strong makes a window that was trained on about as novel as a new one."""
     fair_trial: ClassVar[int] = 30
     """A pilot of fewer steps says nothing against it."""
 

@@ -15,6 +15,7 @@ SMALLEST_SIDE, LARGEST_SIDE = 28, 48
 
 class Pixels(FrontEnd):
     summary = "the pixels at a common size"
+    unseen = 0.0  # their augmentation in training is strong enough that pictures are not memorised
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
