@@ -2,8 +2,8 @@
 
 import binascii
 import re
+from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,14 +13,9 @@ from edgeda.devices.esp32_tones import c5c6_form, classic_form, looks_centred
 from edgeda.devices.text import LineDecoder, as_text, cells_of, number
 
 _MARKED = re.compile(MARKER + r'"? ?[,;\t|]')
-_END = 2**30
-"""Stands between arrays when many are parsed in one call."""
 
-
-class _Line(NamedTuple):
-    columns: Columns
-    cells: list[str]
-    array: str
+_Line = tuple[Columns, list[str], str]
+"""The layout, the cells, and the text of the array."""
 
 
 class Esp32Decoder(LineDecoder):
@@ -31,7 +26,6 @@ class Esp32Decoder(LineDecoder):
         super().__init__()
         self._header: Columns | None = None
         self._resaved = False
-        self._senders: dict[str, str] = {}
         self._centred: dict[int, bool] = {}
 
     @classmethod
@@ -51,7 +45,7 @@ class Esp32Decoder(LineDecoder):
                 found.append(printed)
             else:
                 found += self._unusual(line, parts)
-        arrays = _integers([line.array for line in found])
+        arrays = _integers([line[2] for line in found])
         return [frame for line, values in zip(found, arrays, strict=True) if (frame := self._frame(line, values))]
 
     def encode(self, frame: Frame) -> bytes:
@@ -89,12 +83,13 @@ class Esp32Decoder(LineDecoder):
         return found
 
     def _frame(self, line: _Line, values: np.ndarray | None) -> Frame | None:
-        columns, cells = line.columns, line.cells
+        columns, cells, _ = line
+        format, _, mac, clock, length, channel, state = columns
         try:
-            sender = self._senders.get(cells[columns.mac]) or self._sender(cells[columns.mac])
-            time, stated = _integer(cells[columns.time]), _integer(cells[columns.length])
-            secondary = None if columns.secondary is None else _integer(cells[columns.secondary])
-            sound = columns.state is None or _integer(cells[columns.state]) == 0
+            sender = _sender(cells[mac])
+            time, stated = _integer(cells[clock]), _usual_integer(cells[length])
+            secondary = None if channel is None else _usual_integer(cells[channel])
+            sound = state is None or _usual_integer(cells[state]) == 0
         except ValueError:
             values = None
         if values is None:
@@ -102,7 +97,7 @@ class Esp32Decoder(LineDecoder):
             return None
         count, form = len(values), None
         # ESP32-CSI-Tool prints only the first 128 values of a longer buffer, or one amplitude for each pair.
-        shortens = columns.format in (TOOL, "esp32-resaved")
+        shortens = format in (TOOL, "esp32-resaved")
         if count == stated or (shortens and count == 128 < stated):
             form = self._form(values, secondary) if count % 2 == 0 else None
         elif shortens and count in (64, stated // 2) and values.min() >= 0:
@@ -110,8 +105,8 @@ class Esp32Decoder(LineDecoder):
         if form is None:
             self.damaged["unknown length" if count == stated else "numbers missing or extra"] += 1
             return None
-        self.format = columns.format
-        return Frame(values, form, time, sender, sound, line)
+        self.format = format
+        return Frame._make((values, form, time, sender, sound, line, False))
 
     def _form(self, values: np.ndarray, secondary: int | None) -> Form | None:
         count = len(values) // 2
@@ -121,12 +116,12 @@ class Esp32Decoder(LineDecoder):
             self._centred[count] = looks_centred(values)
         return c5c6_form(count, self._centred[count]) if count in self._centred else None
 
-    def _sender(self, cell: str) -> str:
-        if not MAC.fullmatch(cell.strip()):
-            raise ValueError(cell)
-        if len(self._senders) < 1000:
-            self._senders[cell] = cell.strip().lower()
-        return cell.strip().lower()
+
+@lru_cache(256)
+def _sender(cell: str) -> str:
+    if not MAC.fullmatch(cell.strip()):
+        raise ValueError(cell)
+    return cell.strip().lower()
 
 
 def _integer(cell: str) -> int:
@@ -139,12 +134,15 @@ def _integer(cell: str) -> int:
         return int(value)
 
 
+_usual_integer = lru_cache(256)(_integer)
+
+
 def _as_printed(after_marker: str) -> _Line | None:
     head, _, rest = after_marker.partition("[")
     array, closed, _ = rest.partition("]")
     cells = head.split(",")
     columns = FIRMWARE.get(len(cells) - 1)
-    return _Line(columns, cells, array) if columns and closed and cells[0] == "" and cells[-1] in ("", '"') else None
+    return (columns, cells, array) if columns and closed and cells[0] == "" and cells[-1] in ("", '"') else None
 
 
 def _as_table(cells: list[str], columns: Columns) -> _Line | None:
@@ -158,24 +156,35 @@ def _as_table(cells: list[str], columns: Columns) -> _Line | None:
             array = " ".join(map(str, np.frombuffer(binascii.a2b_base64(array, strict_mode=True), np.int8)))
         except ValueError:
             return None
-    return _Line(columns, cells, array.strip("[]"))
+    return columns, cells, array.strip("[]")
 
 
 def _integers(arrays: list[str]) -> list[np.ndarray | None]:
-    """Each array's numbers, or None if it holds anything else. Sound text is checked and parsed all at once."""
+    """Each array's numbers, of up to four digits, or None if it holds anything else.
+
+    Sound text is checked and parsed all at once, on its bytes: numpy.fromstring alone takes twice as long.
+    """
     if not arrays:
         return []
-    text = f",{_END},".join(["", *arrays, ""]).encode(errors="replace")
-    code = np.frombuffer(text, np.uint8)
-    digit, minus, comma = code - 48 < 10, code == 45, code == 44
-    flawed = ~(digit | minus | comma | (code == 32))
-    flawed[1:] |= (minus[1:] & digit[:-1]) | (minus[:-1] & ~digit[1:]) | (comma[1:] & comma[:-1])
-    if not flawed.any() and b", ," not in text:
-        numbers = np.fromstring(text.replace(b",", b" "), np.int64, sep=" ")
-        ends = np.flatnonzero(np.abs(numbers) > 99999).tolist()
-        if len(ends) == len(arrays) + 1:
-            numbers = numbers.astype(np.float32)
-            return [numbers[start + 1 : end] for start, end in pairwise(ends)]
-    if len(arrays) == 1:
-        return [None]
-    return _integers(arrays[: len(arrays) // 2]) + _integers(arrays[len(arrays) // 2 :])
+    code = np.frombuffer(",".join(["    ", *arrays, ""]).encode("ascii", "replace"), np.uint8)
+    digit, minus, comma, space = code - 48 < 10, code == 45, code == 44, code == 32
+    two_digits = digit[1:] & digit[:-1]
+    flaws = (
+        ~(digit | minus | comma | space),
+        (minus[1:] & digit[:-1]) | (minus[:-1] & ~digit[1:]) | (comma[1:] & comma[:-1]),
+        comma[2:] & space[1:-1] & comma[:-2],
+        two_digits[3:] & two_digits[1:-2] & digit[:-4],
+    )
+    if any(flaw.any() for flaw in flaws):
+        half = len(arrays) // 2
+        return _integers(arrays[:half]) + _integers(arrays[half:]) if half else [None]
+    # At each byte: the last two digits so far, and whether a minus stands before them.
+    digits = (code - 48) * digit.view(np.uint8)
+    low, negative = digits[2:] + 10 * digits[1:-1], minus[1:-1] | (minus[:-2] & digit[1:-1])
+    ends = np.flatnonzero(digit[2:-1] & ~digit[3:])
+    numbers = (low.view(np.int8) * (1 - 2 * negative.view(np.int8))).take(ends).astype(np.float32)
+    long = np.flatnonzero((two_digits[:-1]).take(ends))
+    before = ends[long] - 2
+    numbers[long] = (numbers[long] + 100.0 * low[before]) * (1 - 2.0 * negative[before])
+    edges = np.searchsorted(ends, np.cumsum([2, *(len(array) + 1 for array in arrays)])).tolist()
+    return [numbers[start:end] for start, end in pairwise(edges)]

@@ -66,7 +66,7 @@ def test_the_demo_says_that_it_is_simulated(cli):
         ("evaluate {files}/model.onnx --data swapped.npz", "has no `y`"),
         ("export {files}/model.onnx", "already an export"),
         ("export {files}/model.edgeda --format coreml", "`coreml` is not an export format"),
-        ("inspect typo.toml", "not in a format"),
+        ("inspect typo.toml", "holds no frames in a format"),
     ],
 )
 def test_bad_input_exits_with_2_and_loses_nothing(cli, files, lab, command, cause):
