@@ -21,6 +21,8 @@ notes = logging.getLogger("edgeda")
 LONGEST_GESTURE_SECONDS, CONTINUOUS_SECONDS = 12, 3
 """A take of up to the first is one occurrence and one window. Longer takes are cut into windows of the second."""
 LONGEST_GESTURE_FRAMES, CONTINUOUS_FRAMES = 400, 128
+MANY_TAKES = 20
+"""Fewer takes would give too few windows if each were one."""
 HIGHEST_RATE_HZ = 200
 MOST_VALUES = 2**26
 """Windows overlap less where they would otherwise hold more numbers than this."""
@@ -198,7 +200,8 @@ def _fitted_cut(takes: Sequence[Take], surveys: list[Survey], reading: Reading, 
     if reading.window is None:
         lengths = [max(survey.steps(rate)) for survey in surveys]
         steps = min(length for length in lengths if length >= statistics.median(lengths) / 2)  # not an aborted take
-        if steps > (LONGEST_GESTURE_SECONDS * rate if rate else LONGEST_GESTURE_FRAMES):
+        seconds = LONGEST_GESTURE_SECONDS if len(surveys) >= MANY_TAKES else CONTINUOUS_SECONDS + 1
+        if steps > (seconds * rate if rate else LONGEST_GESTURE_FRAMES):
             steps = round(CONTINUOUS_SECONDS * rate) if rate else CONTINUOUS_FRAMES
     else:
         steps = to_steps(reading.window, rate, "--window")

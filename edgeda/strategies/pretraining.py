@@ -23,6 +23,8 @@ HELD_OUT = 0.2
 PILOT_SHARE = 0.3
 """Of the source's steps. The pilot's weights are kept, so its steps are not lost."""
 CLEARLY_BETTER = 0.1
+FEWEST_TO_JUDGE = 20
+"""Held-out windows."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ def _best_pilot(source: Labelled, layout: Layout, network: NetworkSpec, job: Job
     best, chance = _pilot(suited[0], source, layout, network, job), source.counts.max() / len(source)
     enough = chance + FRONT_ENDS[best.front_end].enough * (1 - chance)
     fair = job.steps(job.recipe.source_share * PILOT_SHARE) >= FRONT_ENDS[best.front_end].fair_trial
+    fair &= HELD_OUT * len(source) >= FEWEST_TO_JUDGE
     may_change = len(suited) > 1 and not isinstance(network, torch.nn.Module) and fair  # a module fits only one
     if may_change and best.accuracy is not None and best.accuracy < enough:
         rival = _pilot(suited[1], source, layout, network, job)
