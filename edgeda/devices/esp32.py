@@ -141,7 +141,7 @@ def _as_printed(after_marker: str) -> _Line | None:
     head, _, rest = after_marker.partition("[")
     array, closed, _ = rest.partition("]")
     cells = head.split(",")
-    columns = FIRMWARE.get(len(cells) - 1)
+    columns = FIRMWARE.get(len(cells) - 1) if '"' not in head[:-1] else None  # a quoted cell may hold commas
     return (columns, cells, array) if columns and closed and cells[0] == "" and cells[-1] in ("", '"') else None
 
 

@@ -108,6 +108,11 @@ def test_junk_in_null_positions_and_the_first_word_changes_nothing():
     assert amplitudes(decode(esp32_line(dirty.ravel().tolist()))[0]) == amplitudes(decode(esp32_line(WRAPPED))[0])
 
 
+def test_a_spreadsheets_thousands_separators_do_not_shift_the_columns():
+    (frame,), _ = decode(esp32_line(VALUES, '"-1,046,486,366"'))
+    assert (frame.time_us, frame.values.tolist()) == (-1046486366, VALUES)
+
+
 def test_intact_frames_survive_what_surrounds_them():
     dirt = [b"I (31) boot: ESP-IDF\n", LINE[:300], LINE, b"\xff", LINE.rstrip(), LINE, b"\x1b[0;32mcsi> \x1b[0m", LINE]
     frames, recogniser = decode(b"".join(dirt))
