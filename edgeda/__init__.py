@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from edgeda.adapter import Adapter
+    from edgeda.analysis.report import report
     from edgeda.api import adapt, train
     from edgeda.data.cutting import Reading
     from edgeda.data.inspection import inspect
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from edgeda.errors import InputError
     from edgeda.loading import load
     from edgeda.model import Model
+    from edgeda.reproduction.running import reproduce
     from edgeda.runtime.board import Board
     from edgeda.runtime.classifier import Classifier
     from edgeda.runtime.decisions import run
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from edgeda.runtime.timing import bench
 
 __all__ = [
+    "Adapter",
     "Board",
     "Classifier",
     "InputError",
@@ -32,12 +36,15 @@ __all__ = [
     "load",
     "record",
     "replay",
+    "report",
+    "reproduce",
     "run",
     "train",
 ]
 
 # Imported on first use: torch takes seconds to load, and the base install does not have it.
 _HOMES = {
+    "Adapter": "adapter",
     "Board": "runtime.board",
     "Classifier": "runtime.classifier",
     "InputError": "errors",
@@ -51,6 +58,8 @@ _HOMES = {
     "load": "loading",
     "record": "data.recording",
     "replay": "devices.replay",
+    "report": "analysis.report",
+    "reproduce": "reproduction.running",
     "run": "runtime.decisions",
     "train": "api",
 }
@@ -59,6 +68,6 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'edgeda' has no attribute {name!r}")
-    if _HOMES[name] in ("api", "model"):
+    if _HOMES[name].partition(".")[0] in ("adapter", "analysis", "api", "model", "reproduction"):
         import_module("edgeda.loading").require_training(f"edgeda.{name}")
     return getattr(import_module(f"edgeda.{_HOMES[name]}"), name)

@@ -13,7 +13,7 @@ from edgeda.data.labels import Classes
 from edgeda.data.windows import Windows
 from edgeda.export.deployed import deployed_network
 from edgeda.export.quantise import measure_ranges, quantise
-from edgeda.graph import Graph
+from edgeda.graph import INPUT, Graph
 from edgeda.modelfile import Summary, Trained
 from edgeda.nets.interpreter import Interpreter
 from edgeda.nets.novelty import Novelty, with_descriptor
@@ -23,7 +23,7 @@ from edgeda.strategies.job import Job, Outcome, Start
 from edgeda.training.domain import Domain, encode
 from edgeda.training.hardware import seeded
 
-SAMPLE = 1024
+SAMPLE, SAMPLE_MACS = 1024, 10**11
 UNKNOWN_QUANTILE, DRIFT_QUANTILE = 0.98, 0.9
 UNKNOWN_MARGIN = 0.5
 """In standard deviations: windows that training never saw are all a little more novel than those it did."""
@@ -40,15 +40,24 @@ class Place:
 def assemble(
     start: Start, outcome: Outcome, place: Place, classes: Classes, summary: Summary, job: Job, earlier: Trained | None
 ) -> Trained:
-    network = with_descriptor(outcome.network.snapshot())
-    domains = [_on_cpu(domain) for domain in ([start.source] if start.source not in (None, place.domain) else [])]
-    domains.append(here := _on_cpu(place.domain))
-    folded = deployed_network(network)
-    ranges = measure_ranges(folded, (x for domain in domains for x in domain.blocks()))
+    trained, trunk = with_descriptor(outcome.network.snapshot()), start.intake.trunk
+    network = trunk.then(trained, "") if trunk else trained
+    # Exports are exact float32 on a CPU, and so is their calibration.
+    count = max(SAMPLE // 4, min(SAMPLE, SAMPLE_MACS // trained.macs))
+    domains = [start.source] if start.source and start.source is not place.domain else []
+    domains = [domain.spread(count).on_cpu() for domain in (*domains, place.domain)]
+    folded, here = deployed_network(trained), domains[-1]
+    encoded = [encode(Interpreter(folded), domain) for domain in domains]
+    whole, samples = deployed_network(network), [domain.sample or domain for domain in domains]
+    ranges = measure_ranges(whole, (x for sample in samples for x in sample.blocks()))
+    if trunk:  # the layers after it have seen many more windows
+        ranges |= {
+            k: v for k, v in measure_ranges(folded, (x for d in domains for x in d.blocks())).items() if k != INPUT
+        }
     if earlier and start.source is None and not outcome.adapted:  # the target may lack classes, and so their ranges
         ranges = {k: (min(v[0], earlier.ranges[k][0]), max(v[1], earlier.ranges[k][1])) for k, v in ranges.items()}
-    encoded = [encode(Interpreter(folded), domain) for domain in domains]
-    int8_probabilities, int8_descriptors = encode(Interpreter(quantise(folded, ranges)), here)
+    int8_probabilities, int8_descriptors = encode(Interpreter(quantise(whole, ranges)), samples[-1])
+    exact = encode(Interpreter(whole), samples[-1])[0] if trunk else encoded[-1][0]
     if earlier and start.source is None and not outcome.adapted:
         novelty, floor = earlier.novelty, (earlier.card.unknown_above, earlier.card.drift_above)
     else:
@@ -71,26 +80,24 @@ def assemble(
             drift_above,
             fingerprint,
         ),
-        summary=replace(
-            summary, agreement=(int8_probabilities.argmax(1) == encoded[-1][0].argmax(1)).double().mean().item()
-        ),
+        summary=replace(summary, agreement=(int8_probabilities.argmax(1) == exact.argmax(1)).double().mean().item()),
         recipe=job.recipe.model_dump(),
-        front_end=trace(here.front_end, layout.shape),
+        front_end=trace(samples[-1].front_end, layout.shape),
         network=network,
         novelty=novelty,
-        front_end_constants=start.front_end_constants,
+        front_end_constants=start.intake.constants,
         autoencoder=start.autoencoder,
         source_shares=start.source_shares.tolist(),
         source_confidence=start.source_confidence,
         ranges={name: list(bounds) for name, bounds in ranges.items()},
         input_level=[float(raw.mean()), float(raw.std())],
         curves=job.curves,
+        unadapted={
+            name: value
+            for name, value in start.network.snapshot().constants.items()
+            if not np.array_equal(value, network.constants[name])
+        },
     )
-
-
-def _on_cpu(domain: Domain) -> Domain:
-    """Exports are exact float32 on a CPU, and so is their calibration."""
-    return domain.spread(SAMPLE).to(torch.device("cpu"))
 
 
 def _novelty(network: Graph, domains: list[Domain], encoded: list[tuple[Tensor, Tensor]]) -> Graph:

@@ -1,15 +1,19 @@
-"""Reading the inputs of one adaptation, and bringing them to one shape, rate and list of classes."""
+"""Reading the inputs of an adaptation, and bringing them to one shape, rate and list of classes."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from edgeda.data import scratch
 from edgeda.data.conform import conform, cut_for
-from edgeda.data.cutting import Reading
+from edgeda.data.cutting import Cut, Reading
 from edgeda.data.inputs import Data, Reader
 from edgeda.data.labels import Classes, Labelled
-from edgeda.data.layout import Layout, layout_of
+from edgeda.data.layout import Layout, layout_like, layout_of
+from edgeda.data.splits import groups_of
 from edgeda.data.windows import Windows
 from edgeda.errors import InputError
 from edgeda.progress import Progress
@@ -21,51 +25,80 @@ MOST_TARGET_WINDOWS = 20_000
 
 
 @dataclass(frozen=True)
-class Gathered:
+class Lab:
+    """The source, or the model that stands for it: what every target has to fit."""
+
     source: Labelled | None
-    target: Windows
-    few: Labelled | None
     classes: Classes
     layout: Layout
-    """Of the source, or of the model that stands for it."""
+    cut: Cut
+    name: str
+
+    @classmethod
+    def read(
+        cls, sources: Sequence[Data], model: Card | None, kind: str | None, reading: Reading, progress: Progress
+    ) -> Self:
+        # Regions are drawn on the target's frames, not on the source's pictures.
+        like = replace(model.cut, crops=(), frame_size=None) if model else None
+        reader = Reader(replace(reading, crops=()), like, progress=progress)
+        data = _checked(_pooled(sources, reader, kind)) if sources else None
+        if model:
+            lab = cls(None, model.classes, model.layout, model.cut, "the model")
+            return replace(lab, source=data and lab.fitted(data))
+        if data is None:
+            raise InputError("Adaptation needs somewhere to start. Give --source, or a trained --model.")
+        layout = layout_of(data.windows, kind)
+        notes.info("Taken to be %s.%s", layout, "" if kind else " If not, say what with --kind.")
+        return cls(
+            data, data.classes, layout, cut_for(layout, data.windows.rate_hz, data.windows.cut), data.windows.name
+        )
+
+    def target(
+        self, target: Data, few: Data | None, reading: Reading, seed: int, progress: Progress
+    ) -> tuple[Windows, Labelled | None]:
+        """The target's windows, and its few labelled ones. The target is read last: it may take minutes to arrive."""
+        reader = Reader(reading, self.cut, progress=progress)
+        labelled = (
+            None if few is None else reader.labelled(few, "the labelled windows").relabelled(self.classes, self.name)
+        )
+        windows = _shuffled(
+            self._fitting(replace(reader, frames=True, thin=True).unlabelled(target, "the target")), seed
+        )
+        windows = replace(
+            windows, rate_hz=windows.rate_hz or self.cut.rate_hz or reading.rate_hz, cut=windows.cut or self.cut
+        )
+        if labelled:
+            fitted = conform(labelled.windows, layout_like(windows, self.layout), windows.rate_hz, windows.name)
+            labelled = replace(labelled, windows=fitted)
+        return windows, labelled
+
+    def fitted(self, data: Labelled) -> Labelled:
+        return replace(data.relabelled(self.classes, self.name), windows=self._fitting(data.windows))
+
+    def _fitting(self, windows: Windows) -> Windows:
+        # Pictures keep their own size, and this only refuses what cannot be pictures.
+        return conform(windows, layout_like(windows, self.layout), self.cut.rate_hz, self.name)
 
 
-def gather(
-    source: Data | None,
-    target: Data,
-    few: Data | None,
-    model: Card | None,
-    kind: str | None,
-    reading: Reading,
-    seed: int,
-    progress: Progress,
-) -> Gathered:
-    # Regions are drawn on the target's frames, and the target is read last since it may take minutes to arrive.
-    plain = Reader(
-        replace(reading, crops=()), replace(model.cut, crops=(), frame_size=None) if model else None, progress=progress
+def _pooled(sources: Sequence[Data], reader: Reader, kind: str | None) -> Labelled:
+    """Several sources as one, in the first one's shape and rate, with every class that any of them has."""
+    first = reader.labelled(sources[0], "the source")
+    if len(sources) == 1:
+        return first
+    windows, layout = first.windows, layout_of(first.windows, kind)
+    reader = replace(reader, like=reader.like or cut_for(layout, windows.rate_hz, windows.cut))
+    parts = [first, *(reader.labelled(source, f"source {k}") for k, source in enumerate(sources[1:], 2))]
+    classes = Classes.union([part.classes for part in parts])
+    y = np.concatenate([part.relabelled(classes, windows.name).y for part in parts])
+    group = np.concatenate([groups_of(part) * len(parts) + k for k, part in enumerate(parts)])
+    blocks = (
+        block for part in parts for block in conform(part.windows, layout, windows.rate_hz, windows.name).blocks()
     )
-    data = None if source is None else checked_source(plain.labelled(source, "the source"))
-    if model:
-        layout, classes, cut, owner = model.layout, model.classes, model.cut, "the model"
-        if data:
-            data = replace(data.relabelled(classes, owner), windows=_fitting(data.windows, layout, cut.rate_hz, owner))
-    elif data:
-        layout, classes, owner = announced_layout(data.windows, kind), data.classes, data.windows.name
-        cut = cut_for(layout, data.windows.rate_hz, data.windows.cut)
-    else:
-        raise InputError("Adaptation needs somewhere to start. Give --source, or a trained --model.")
-    reader = Reader(reading, cut, progress=progress)
-    labelled = None if few is None else reader.labelled(few, "the labelled windows").relabelled(classes, owner)
-    windows = replace(reader, frames=True, thin=True).unlabelled(target, "the target")
-    windows = _shuffled(_fitting(windows, layout, cut.rate_hz, owner), seed)
-    windows = replace(windows, rate_hz=windows.rate_hz or cut.rate_hz or reading.rate_hz, cut=windows.cut or cut)
-    if labelled:
-        fitted = conform(labelled.windows, layout_like(windows, layout), windows.rate_hz, windows.name)
-        labelled = replace(labelled, windows=fitted)
-    return Gathered(data, windows, labelled, classes, layout)
+    name = " + ".join(part.windows.name for part in parts)
+    return Labelled(replace(windows, x=scratch.stacked(blocks, len(y)), name=name), y, classes, group)
 
 
-def checked_source(data: Labelled) -> Labelled:
+def _checked(data: Labelled) -> Labelled:
     counts = ", ".join(f"{name} {count}" for name, count in zip(data.classes.names[:40], data.counts, strict=False))
     if np.count_nonzero(data.counts) < 2:
         raise InputError(f"{data.windows.name}: has windows of one class only ({counts}). Record at least two.")
@@ -76,23 +109,6 @@ def checked_source(data: Labelled) -> Labelled:
         )
     notes.info("%s: %d windows (%s%s).", data.windows.name, len(data), counts, ", …" * (len(data.classes) > 40))
     return data
-
-
-def announced_layout(windows: Windows, kind: str | None) -> Layout:
-    layout = layout_of(windows, kind)
-    notes.info("Taken to be %s.%s", layout, "" if kind else " If not, say what with --kind.")
-    return layout
-
-
-def layout_like(windows: Windows, source: Layout) -> Layout:
-    """Pictures may differ in size and colours from one input to the next; signals may not."""
-    return layout_of(windows, "image") if source.kind == "image" else source
-
-
-def _fitting(windows: Windows, layout: Layout, rate_hz: float | None, owner: str) -> Windows:
-    if layout.kind != "image":
-        return conform(windows, layout, rate_hz, owner)
-    return conform(windows, layout_of(windows, "image"), None, owner)  # refuses what cannot be pictures
 
 
 def _shuffled(windows: Windows, seed: int) -> Windows:

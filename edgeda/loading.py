@@ -3,11 +3,15 @@
 import os
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edgeda.data.arrays import ZIP_MAGICS
 from edgeda.data.inputs import first_bytes
 from edgeda.errors import InputError
 from edgeda.runtime.classifier import Classifier
+
+if TYPE_CHECKING:
+    from edgeda.model import Model
 
 
 def load(path: str | os.PathLike[str] = "model.edgeda") -> Classifier:
@@ -31,8 +35,21 @@ def load(path: str | os.PathLike[str] = "model.edgeda") -> Classifier:
     raise InputError(f"{path}: is damaged, or is not a model. Give an .edgeda, .onnx or .tflite file from edgeda.")
 
 
+def load_trainable(model: "Model | str | os.PathLike[str]") -> "Model":
+    from edgeda.model import Model
+
+    loaded = load(model) if isinstance(model, str | os.PathLike) else model
+    if not isinstance(loaded, Model):
+        raise InputError(f"{loaded.name}: is an export, without its training. Give the .edgeda file that it came from.")
+    return loaded
+
+
 def require_training(what: str) -> None:
-    if missing := [name for name in ("torch", "onnx", "pydantic", "jinja2") if find_spec(name) is None]:
+    if missing := [
+        name
+        for name in ("torch", "onnx", "pydantic", "jinja2", "safetensors", "sklearn", "huggingface_hub")
+        if find_spec(name) is None
+    ]:
         raise InputError(
             f"{what} needs {missing[0]}, which the base install leaves out. "
             'In a clone of edgeda, run: pip install ".[train]"'

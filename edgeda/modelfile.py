@@ -60,10 +60,12 @@ class Trained:
     input_level: list[float]
     """The mean and standard deviation of raw values, from which seeded test windows are made."""
     curves: Arrays
+    unadapted: Arrays
+    """The network's constants that adaptation changed, as they were before. Empty in files of release 0.1."""
 
 
 _GRAPHS = ("front_end", "network", "novelty")
-_ARRAYS = ("front_end_constants", "autoencoder", "curves")
+_ARRAYS = ("front_end_constants", "autoencoder", "curves", "unadapted")
 
 
 def save(trained: Trained, path: Path) -> None:

@@ -23,3 +23,9 @@ def resolve(spec: str, built_in: Mapping[str, Any], what: str) -> Any:
     if not callable(found.get(name)):
         raise InputError(f"{file}: defines no class `{name}`. Check the name after the colon.")
     return found[name]
+
+
+def source_text(spec: str) -> str:
+    """What the file of `spec` holds, or nothing for a built-in name."""
+    file = spec.rpartition(":")[0]
+    return Path(file).read_text("utf-8", "replace") if file.endswith(".py") else ""

@@ -27,6 +27,19 @@ def home():
 
 
 @pytest.fixture(scope="session")
+def bars():
+    """Small grey pictures of a level or an upright bar, and their labels."""
+    x, y = np.random.default_rng(0).integers(0, 60, (48, 16, 16), np.uint8), np.arange(48) % 2
+    x[y == 0, 6:10], x[y == 1, :, 6:10] = 255, 255
+    return x, y
+
+
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("EDGEDA_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
 def lab_model(lab):
     return edgeda.train(lab, steps=400, device="cpu")
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from edgeda.cli import console, demo, devices, learn, live, use
+from edgeda.cli import console, demo, devices, learn, live, study, use
 from edgeda.errors import InputError
 
 app = typer.Typer(
@@ -23,10 +23,12 @@ for command in (
     learn.train,
     learn.adapt,
     use.evaluate,
+    study.report,
     use.export,
     live.run,
     use.bench,
     devices.replay,
+    study.reproduce,
 ):
     app.command()(command)
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,12 +19,18 @@ def printable(text: str) -> str:
     return text.translate(_CONTROLS)
 
 
+def leads() -> bool:
+    """Of the processes that torchrun starts, only the first speaks and saves."""
+    return os.environ.get("RANK", "0") == "0" or os.environ.get("WORLD_SIZE", "1") == "1"
+
+
 def say(text: str = "") -> None:
-    print(printable(text), flush=True)
+    if leads():
+        print(printable(text), flush=True)
 
 
 def emit(result: Any) -> None:
-    print(json.dumps(result), flush=True)
+    say(json.dumps(result))
 
 
 def table(rows: Iterable[Sequence[object]]) -> None:
@@ -72,28 +79,33 @@ class _Notes(logging.Handler):
 def show_notes() -> None:
     logger = logging.getLogger("edgeda")
     logger.handlers, logger.propagate = [_Notes()], False
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.INFO if leads() else logging.ERROR)
 
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
+    """A bar goes once it is full, so that results can be printed between stages."""
     from rich import console, progress
 
     terminal = console.Console(stderr=True)
     columns = (*progress.Progress.get_default_columns(), progress.TimeElapsedColumn())
-    bars = progress.Progress(
-        *columns, console=terminal, refresh_per_second=2, redirect_stdout=False, disable=not terminal.is_terminal
-    )
+    bars = progress.Progress(*columns, console=terminal, refresh_per_second=2, redirect_stdout=False, transient=True)
     stages: dict[str, progress.TaskID] = {}
 
     def report(stage: str, done: int, total: int) -> None:
+        if not (terminal.is_terminal and leads()):
+            return
         if stage not in stages:
             bars.start()
             stages[stage] = bars.add_task(stage)
         bars.update(stages[stage], completed=done, total=total)
+        if done >= total:
+            bars.remove_task(stages.pop(stage))
+            if not stages:
+                bars.stop()
 
     try:
         yield report
     finally:
-        if stages and terminal.is_terminal:
+        if bars.live.is_started:
             bars.stop()

@@ -30,8 +30,8 @@ def demo(
         atomic.write(out / "test" / name / f"take{take:03}.csv", home.capture(name))
         atomic.write(out / "home" / f"take{take:03}-{simulation.GESTURES.index(name)}.csv", home.capture(name))
     with console.progress_bars() as progress:
-        before = edgeda.train(out / "lab", steps=steps, progress=progress)
-        after = edgeda.adapt(out / "lab", out / "home", model=before, steps=steps, progress=progress)
+        adapter = edgeda.Adapter(out / "lab", steps=steps, progress=progress)
+        before, after = adapter.train(), adapter.adapt(out / "home")
     before.save(out / "lab.edgeda")
     after.save(out / "model.edgeda")
     files = after.export(out / "export", int8=True)

@@ -21,8 +21,10 @@ Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the
 Steps = Annotated[int | None, Option(min=1, help="Training steps in all. The default depends on the kind.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Network = Annotated[str | None, Option(help="A built-in network, or your own as file.py:Class.")]
-Method = Annotated[str, Option(help="auto, source, aada, mobileda, or your own as file.py:Class.")]
-RecipeFile = Annotated[Path | None, Option(metavar="FILE.toml", help="Changes to the training settings.")]
+Method = Annotated[str, Option(help="auto, source, a paper's such as aada or dann, or your own as file.py:Class.")]
+RecipeFile = Annotated[
+    Path | None, Option(metavar="FILE.toml", help="Changes to the settings, or a name such as paper-digits.")
+]
 
 Window = Annotated[str | None, Option(help="Seconds (2, 500ms) or frames (200f). By default the shortest take.")]
 Hop = Annotated[str | None, Option(help="From one window to the next. By default a tenth of a window.")]
@@ -49,6 +51,11 @@ def reading(
     from edgeda.data.cutting import Reading, parse_box
 
     return Reading(window, hop, rate, tuple(map(parse_box, crops or ())), seconds, baud, mac)
+
+
+def listed(values: list[str] | None) -> list[str]:
+    """Of an option that may be repeated, or hold commas."""
+    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
 
 
 def check_out(out: Path, *inputs: str | Path | None) -> None:

@@ -136,7 +136,7 @@ def export(
     loaded = edgeda.load(model)
     if not hasattr(loaded, "export"):
         raise InputError(f"{model}: is already an export. Give the .edgeda file that it came from.")
-    formats = [name for given in format or ["onnx,tflite"] for name in given.split(",")]
+    formats = options.listed(format or ["onnx,tflite"])
     result = loaded.export(out, int8=int8, formats=formats, data=data, prefix=prefix)
     if json:
         return console.emit(asdict(result))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgeda.data import scratch
 from edgeda.data.cutting import Cut, default_hop
 from edgeda.data.layout import Layout, layout_of
 from edgeda.data.windows import Windows
@@ -61,8 +62,8 @@ def _resampled(windows: Windows, layout: Layout, rate_hz: float, owner: str) -> 
             f"{after / rate_hz:.3g} s at {rate_hz:g} Hz. Cut both to the same number of seconds."
         )
     matrix = resize_matrix(before, after).T
-    x = np.concatenate([(block.swapaxes(axis, -1) @ matrix).swapaxes(axis, -1) for block in windows.blocks()])
-    return replace(windows, x=x, rate_hz=rate_hz)
+    blocks = ((block.swapaxes(axis, -1) @ matrix).swapaxes(axis, -1) for block in windows.blocks())
+    return replace(windows, x=scratch.stacked(blocks, len(windows)), rate_hz=rate_hz)
 
 
 def _conform_images(windows: Windows, wanted: Layout) -> Windows:
@@ -78,8 +79,8 @@ def _conform_images(windows: Windows, wanted: Layout) -> Windows:
     colours, height, width = wanted.canonical
     down = resize_matrix(found.canonical[1], height) * (wanted.full_scale / found.full_scale)
     across = resize_matrix(found.canonical[2], width).T
-    blocks = []
-    for block in windows.blocks():
+
+    def converted(block: np.ndarray) -> np.ndarray:
         block = (np.moveaxis(block, -1, 1) if found.channels_last else block).reshape(-1, *found.canonical)[:, :3]
         block = down @ block @ across
         if colours == 1:
@@ -87,5 +88,6 @@ def _conform_images(windows: Windows, wanted: Layout) -> Windows:
         block = np.broadcast_to(block, (len(block), min(colours, 3), height, width))
         if colours == 4:
             block = np.concatenate([block, np.full_like(block[:, :1], wanted.full_scale)], 1)
-        blocks.append((np.moveaxis(block, 1, -1) if wanted.channels_last else block).reshape(-1, *wanted.shape))
-    return replace(windows, x=np.concatenate(blocks))
+        return (np.moveaxis(block, 1, -1) if wanted.channels_last else block).reshape(-1, *wanted.shape)
+
+    return replace(windows, x=scratch.stacked(map(converted, windows.blocks()), len(windows)))

@@ -48,6 +48,11 @@ class Cut:
     frame_size: tuple[int, int] | None = None
     """The width and height of the camera frames that `crops` were drawn on."""
 
+    @property
+    def overlapping(self) -> int:
+        """How many windows start within half a window: scores are smoothed over these."""
+        return max(1, self.steps // max(1, self.hop) // 2)
+
 
 def default_hop(steps: int) -> int:
     return max(1, round(steps / 10))

@@ -1,5 +1,6 @@
 """Labelled windows, and how the classes of two inputs are matched."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -21,6 +22,16 @@ class Classes:
     @property
     def named(self) -> bool:
         return self.names != tuple(map(str, self.values))
+
+    @classmethod
+    def union(cls, parts: Sequence[Self]) -> Self:
+        """By name if all have names, and by number if none has. Otherwise the named ones say what there is."""
+        if not (named := [part for part in parts if part.named]):
+            values = tuple(sorted({value for part in parts for value in part.values}))
+            return cls(tuple(map(str, values)), values)
+        names = tuple(dict.fromkeys(name for part in named for name in part.names))
+        values = named[0].values
+        return cls(names, (*values, *range(max(values) + 1, max(values) + 1 + len(names) - len(values))))
 
 
 @dataclass(frozen=True)

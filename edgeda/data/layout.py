@@ -61,6 +61,11 @@ def layout_of(windows: Windows, kind: str | None = None) -> Layout:
     return Layout(kind, shape, time_first)
 
 
+def layout_like(windows: Windows, source: Layout) -> Layout:
+    """Pictures may differ in size and colours from one input to the next; signals may not."""
+    return layout_of(windows, "image") if source.kind == "image" else source
+
+
 def _looks_like_image(shape: tuple[int, ...]) -> bool:
     if len(shape) == 3:
         return shape[0] in COLOURS or shape[2] in COLOURS

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from edgeda.data import scratch
 from edgeda.errors import InputError
 
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
@@ -16,13 +17,13 @@ LONGEST_SIDE = 256
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "F")
 
 
-def read_pictures(paths: Sequence[Path]) -> np.ndarray:
-    """(N, H, W) or (N, H, W, 3) uint8, at the median size of the pictures but at most LONGEST_SIDE."""
+def read_pictures(paths: Sequence[Path], wanted: tuple[int, int] | None = None) -> np.ndarray:
+    """(N, H, W) or (N, H, W, 3) uint8, at the `wanted` width and height or the median, but at most LONGEST_SIDE."""
     widths, heights, greys = zip(*map(_describe, paths), strict=True)
-    size = np.array([statistics.median_low(widths), statistics.median_low(heights)])
+    size = np.array(wanted or [statistics.median_low(widths), statistics.median_low(heights)])
     width, height = np.maximum(1, np.rint(size * min(1, LONGEST_SIDE / size.max()))).astype(int).tolist()
     grey = all(greys)
-    x = np.empty((len(paths), height, width, *(() if grey else (3,))), np.uint8)
+    x = scratch.empty((len(paths), height, width, *(() if grey else (3,))), np.uint8)
 
     def decode(row: int) -> None:
         with _opened(paths[row]) as picture:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.text import Text
 from PIL import Image
 
 from edgeda import atomic
@@ -35,7 +36,7 @@ def signal(x: np.ndarray, kind: str, seconds: float | None, path: Path) -> None:
             panel.plot(np.linspace(0, end, x.shape[1]), x[rows].T, linewidth=0.8)
             panel.set_ylabel(f"channels {rows[0] + 1} to {rows[-1] + 1}")
     axes[-1].set_xlabel("seconds" if seconds else "frames")
-    _save(figure, path)
+    save(figure, path)
 
 
 def frame(picture: bytes | np.ndarray, crops: tuple[Box, ...], path: Path) -> None:
@@ -45,7 +46,7 @@ def frame(picture: bytes | np.ndarray, crops: tuple[Box, ...], path: Path) -> No
     for number, (x, y, width, height) in enumerate(crops, 1):
         axes.add_patch(Rectangle((x - 0.5, y - 0.5), width, height, fill=False, color="red"))
         axes.text(x, y - 1, str(number), color="red", va="bottom")
-    _save(figure, path)
+    save(figure, path)
 
 
 def pictures(x: np.ndarray, path: Path) -> None:
@@ -56,11 +57,17 @@ def pictures(x: np.ndarray, path: Path) -> None:
         panel.set_axis_off()
     for panel, picture in zip(panels, (x - x.min()) / (np.ptp(x) + 1e-9), strict=False):
         panel.imshow(np.moveaxis(picture, 0, -1), cmap="gray", vmin=0, vmax=1)
-    _save(figure, path)
+    save(figure, path)
 
 
-def _save(figure: Figure, path: Path) -> None:
+def save(figure: Figure, path: Path) -> None:
     if (format := path.suffix.lower()[1:]) not in ("png", "jpg", "jpeg", "svg", "pdf"):
         raise InputError(f"{path}: is not the name of a picture. End it in .png, .jpg, .svg or .pdf.")
+    atomic.write(path, rendered(figure, format))
+
+
+def rendered(figure: Figure, format: str) -> bytes:
+    for text in figure.findobj(Text):
+        text.set_parse_math(text.get_text().startswith(r"$\mathdefault"))  # a name may hold $, and is not a formula
     figure.savefig(content := io.BytesIO(), format=format)
-    atomic.write(path, content.getvalue())
+    return content.getvalue()

@@ -12,8 +12,7 @@ def hold_out(data: Labelled, share: float, seed: int) -> tuple[np.ndarray, np.nd
 
     The second part is empty if no group can be spared.
     """
-    groups = data.group if data.group is not None else _runs(data.y)
-    groups = np.unique(groups, return_inverse=True)[1]
+    groups = groups_of(data)
     table = np.zeros((groups.max() + 1, len(data.classes)), np.int32)
     np.add.at(table, (groups, data.y), 1)
     total, held = table.sum(0), np.zeros(len(data.classes), int)
@@ -24,6 +23,11 @@ def hold_out(data: Labelled, share: float, seed: int) -> tuple[np.ndarray, np.nd
         if (closer or not held[inside].any()) and (after < total)[inside].all():
             chosen[group], held = True, after
     return np.flatnonzero(~chosen[groups]), np.flatnonzero(chosen[groups])
+
+
+def groups_of(data: Labelled) -> np.ndarray:
+    """Numbered from 0."""
+    return np.unique(data.group if data.group is not None else _runs(data.y), return_inverse=True)[1]
 
 
 def alternate(data: Labelled) -> tuple[np.ndarray, np.ndarray]:

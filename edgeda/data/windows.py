@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from edgeda.data import scratch
 from edgeda.data.cutting import Cut
 from edgeda.errors import InputError, times
 
@@ -41,7 +42,7 @@ class Windows:
             )
         if x[0].size > MAX_WINDOW_VALUES:
             raise InputError(f"{name}: a window has over {MAX_WINDOW_VALUES:,} values. Cut shorter windows.")
-        windows = cls(np.abs(x) if x.dtype.kind == "c" else x, name, rate_hz, kind or _kind_of_type(x))
+        windows = cls(_magnitudes(x) if x.dtype.kind == "c" else x, name, rate_hz, kind or _kind_of_type(x))
         if x.dtype.kind in "fc":
             windows._check_values()
         return windows
@@ -54,7 +55,7 @@ class Windows:
         return self.x.shape[1:]
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, x=self.x[rows])
+        return replace(self, x=scratch.taken(self.x, rows))
 
     def spread(self, count: int) -> Self:
         """At most `count` windows from all over the set, always the same ones."""
@@ -80,6 +81,10 @@ class Windows:
 def spread_rows(total: int, count: int) -> np.ndarray:
     # Random, not evenly spaced: a fixed stride can fall in step with the order of the classes.
     return np.sort(np.random.default_rng(0).permutation(total)[:count])
+
+
+def _magnitudes(x: np.ndarray) -> np.ndarray:
+    return scratch.stacked(map(np.abs, np.array_split(x, 1 + x.nbytes // 2**24)), len(x))
 
 
 def _kind_of_type(x: np.ndarray) -> str | None:

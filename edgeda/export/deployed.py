@@ -1,8 +1,8 @@
 """The whole graph that a device runs: from a raw window to class scores and novelty."""
 
-from edgeda.export.folding import fold
 from edgeda.export.quantise import quantise
 from edgeda.graph import INPUT, Graph, Node
+from edgeda.graph.folding import fold
 from edgeda.modelfile import Trained
 
 

@@ -27,6 +27,7 @@ FORMATS: dict[str, tuple[Callable[[Graph, Card], bytes], Callable[[Path], Classi
     "tflite": (write_tflite, TfliteModel),
 }
 SEEDED_WINDOWS = 32
+LARGEST_FOR_C = 8 * 2**20
 FLOAT_TOLERANCE, INT8_TOLERANCE = 0.002, 0.03
 """Of a window's scores, on average. Runtimes round int8 halves differently, and the difference spreads."""
 
@@ -44,7 +45,7 @@ class Export:
     """Bytes that suffice for the TFLite file in tflite-micro."""
     flash: int | None
     ram: int | None
-    """Upper bounds for the C code on a Cortex-M4, in bytes. There is C code only for int8."""
+    """Upper bounds for the C code on a Cortex-M4, in bytes. There is C code only for int8 models of up to 8 MB."""
 
 
 def export(
@@ -58,7 +59,12 @@ def export(
     windows = data or Windows(seeded_windows(card, SEEDED_WINDOWS, *trained.input_level), "seeded windows")
     expected = Simulated(graph, card, "the model").scores(windows)
     exact = Simulated(deployed(trained, False), card, "the model").scores(windows) if int8 and data else expected
-    c = write_c(graph, card, trained.input_level, prefix) if int8 else None
+    fits = sum(value.nbytes for value in graph.constants.values()) <= LARGEST_FOR_C
+    if "c" in formats and not fits:
+        raise InputError(
+            f"The model has over {LARGEST_FOR_C // 2**20} MB of weights, too much for C. Use ONNX or TFLite."
+        )
+    c = write_c(graph, card, trained.input_level, prefix) if int8 and fits else None
     paths, agreements = [folder / f"model.{name}" for name in FORMATS if name in formats], []
     with ExitStack() as drafts:
         for path in paths:

@@ -20,6 +20,7 @@ Tensors are channels first with the batch on axis 0. Shapes leave the batch out;
 After folding, conv and add may also have `low` and `high`: a clip of their result.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -87,6 +88,31 @@ class Graph:
     def only(self, *outputs: int) -> Self:
         """The part that computes these outputs."""
         return replace(self, outputs=tuple(self.outputs[k] for k in outputs)).pruned()
+
+    def until(self, name: str) -> Self:
+        """The part that computes this tensor."""
+        return replace(self, outputs=(name,)).pruned()
+
+    def after(self, name: str) -> Self:
+        """The part that goes on from this tensor, which the graph must pass through."""
+
+        def rename(other: str) -> str:
+            return INPUT if other == name else other
+
+        nodes = tuple(replace(node, inputs=tuple(map(rename, node.inputs))) for node in self.nodes if node.name != name)
+        return replace(
+            self, input_shape=self.shapes[name], nodes=nodes, outputs=tuple(map(rename, self.outputs))
+        ).pruned()
+
+    def passes_through(self, name: str) -> bool:
+        """Whether the outputs depend on the input only by way of this tensor."""
+        rest = replace(self, nodes=tuple(node for node in self.nodes if node.name != name)).pruned()
+        return name == INPUT or INPUT not in rest.uses
+
+    def frozen_end(self) -> str:
+        """The last tensor that the graph passes through before its first trainable layer."""
+        frozen = itertools.takewhile(lambda node: not set(node.inputs) & set(self.trainable), self.nodes)
+        return next((node.name for node in reversed(list(frozen)) if self.passes_through(node.name)), INPUT)
 
     def pruned(self) -> Self:
         """Without the nodes and constants that no output depends on."""

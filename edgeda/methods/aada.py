@@ -17,11 +17,23 @@ class AADA(Method):
         return [*super().updates(), Update(self.autoencoder.parameters(), self.critic_loss, decays=False)]
 
     def model_loss(self, step: Step) -> Tensor:
-        return super().model_loss(step) + self.recipe.gamma * self.energy(step.target.features)
+        _, moved = self.sides(step)
+        return super().model_loss(step) + self.recipe.gamma * self.energy(moved)
 
     def critic_loss(self, step: Step) -> Tensor:
-        source, target = step.source.features.detach(), step.target.features.detach()
-        return self.energy(source) + relu(self.recipe.margin - self.energy(target))
+        fixed, moved = self.sides(step)
+        return self.energy(fixed.detach()) + relu(self.recipe.margin - self.energy(moved.detach()))
+
+    def sides(self, step: Step) -> tuple[Tensor, Tensor]:
+        """The features that the autoencoder learns, and those that are moved to them."""
+        return step.source.features, step.target.features
 
     def energy(self, features: Tensor) -> Tensor:
         return self.autoencoder(features).mean()
+
+
+class AADAOpposite(AADA):
+    """The paper's control: the autoencoder learns the target, and the source is moved (Eq. 10)."""
+
+    def sides(self, step: Step) -> tuple[Tensor, Tensor]:
+        return step.target.features, step.source.features

@@ -33,6 +33,10 @@ class Step(Protocol):
         """Of the source batch."""
 
     @property
+    def source_inputs(self) -> Tensor:
+        """The source batch, for a method that does not send it through the network."""
+
+    @property
     def progress(self) -> Tensor:
         """From 0 to 1. A tensor, because a step must not branch on it or read it into Python."""
 
@@ -49,6 +53,8 @@ class Update:
     learning_rate: float | None = None
     """In place of the recipe's."""
     decays: bool = True
+    repeats: int = 1
+    """How often it runs in one step."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +73,24 @@ class Task:
     def features(self) -> int:
         return self.network.graph.shapes[self.network.graph.outputs[1]][0]
 
+    @property
+    def extractor(self) -> list[Tensor]:
+        """The parameters that the features depend on."""
+        return [self.network.constant(name) for name in self.network.graph.only(1).trainable]
+
+    @property
+    def classifier(self) -> list[Tensor]:
+        """The other parameters."""
+        before = set(self.extractor)
+        return [parameter for parameter in self.network.parameters() if parameter not in before]
+
 
 class Method(nn.Module):
     """Supervised training on the source. Methods override `model_loss`, or `updates` for more than one."""
 
     uses_target: ClassVar[bool] = True
+    encodes_source: ClassVar[bool] = True
+    """Whether source batches go through the network that is being adapted."""
 
     def __init__(self, task: Task) -> None:
         super().__init__()

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from edgeda.methods.base import Method, Step, Task
+from edgeda.methods.moments import coral
 from edgeda.nets.interpreter import Interpreter
 
 TEMPERATURE, CONFIDENCE = 2.0, 0.7
@@ -27,13 +28,3 @@ class Distillation(Method):
         return (
             super().model_loss(step) + TEMPERATURE**2 * (confident * soft).mean() + coral(source.logits, target.logits)
         )
-
-
-def coral(source: Tensor, target: Tensor) -> Tensor:
-    """The distance between two batches' covariances (Sun and Saenko, 2016, Eq. 1)."""
-    return (_covariance(source) - _covariance(target)).square().mean() / 4
-
-
-def _covariance(x: Tensor) -> Tensor:
-    centred = x - x.mean(0)
-    return centred.T @ centred / (len(x) - 1)

@@ -1,5 +1,7 @@
 """Training settings: one default per kind of sensor, and a user's changes to it."""
 
+import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +10,11 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from edgeda.errors import InputError
+
+_SUPERVISED = {
+    *("front_ends", "network", "steps", "batch", "optimiser", "schedule", "learning_rate", "convolution_rate"),
+    *("weight_decay", "label_smoothing", "augmentation"),
+}
 
 
 class Recipe(BaseModel):
@@ -22,17 +29,25 @@ class Recipe(BaseModel):
     schedule: Literal["triangle", "constant", "inverse"] = "triangle"
     learning_rate: float = Field(default=6e-3, gt=0)
     adaptation_rate: float = Field(default=3e-3, gt=0)
+    convolution_rate: float = Field(default=1.0, gt=0)
+    cached: bool = False
     weight_decay: float = Field(default=0.3, ge=0)
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
     augmentation: float = Field(default=1.0, ge=0)
     statistics: Literal["joint", "target"] = "joint"
     gamma: float = Field(default=0.1, ge=0)
     margin: float = Field(default=0.5, ge=0)
+    transfer: float = Field(default=1.0, ge=0)
+    regularisation: float = Field(default=0.003, gt=0)
     rounds: int = Field(default=8, ge=1)
     sharpening: float = Field(default=1.0, gt=0)
     self_training: float = Field(default=1.0, ge=0)
     information: float = Field(default=0.3, ge=0)
     balance: float = Field(default=0.9, ge=0, le=1)
+
+    def supervised(self) -> Self:
+        """Without what only adaptation reads, so that recipes which differ in that share a source checkpoint."""
+        return type(self)(**self.model_dump(include=_SUPERVISED))
 
     def changed(self, changes: Mapping[str, Any], origin: str) -> Self:
         try:
@@ -62,10 +77,22 @@ DEFAULTS = {
 }
 
 
-def read_recipe(path: Path) -> dict[str, Any]:
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("recipes").glob("*.toml"))}
+"""Changes to the defaults that have a name. Those of `resnet` and `resnet-frozen` come with their networks."""
+
+
+def network_recipe(network: str) -> dict[str, Any]:
+    family = re.sub(r"\d+", "", network)
+    return read_recipe(family) if family in BUILT_IN else {}
+
+
+def read_recipe(name: str | os.PathLike[str]) -> dict[str, Any]:
+    path = BUILT_IN.get(str(name), Path(name))
     try:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+        raise InputError(
+            f"{path}: cannot be read ({error.strerror}). Give a file, or one of {', '.join(BUILT_IN)}."
+        ) from error
     except ValueError as error:
         raise InputError(f"{path}: is not TOML in UTF-8 ({error}). Write lines such as `steps = 2000`.") from error

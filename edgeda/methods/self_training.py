@@ -9,12 +9,15 @@ from edgeda.methods.base import Step, Task, Update
 
 
 class SelfTraining(AADA):
+    predictions: Tensor
+    """A running mean over the rounds."""
     pseudo_labels: Tensor
     trust: Tensor
     shares: Tensor
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
+        self.register_buffer("predictions", torch.zeros(task.targets, task.classes))
         self.register_buffer("pseudo_labels", torch.zeros(task.targets, task.classes))
         self.register_buffer("trust", torch.zeros(task.targets))
         self.register_buffer("shares", torch.zeros(task.classes))
@@ -31,13 +34,10 @@ class SelfTraining(AADA):
 
 
 class SourceFree(SelfTraining):
-    """The autoencoder and the last layer are all that is left of the source, so they stay as they are."""
+    """The autoencoder and the classifier are all that is left of the source, so they stay as they are."""
 
     def updates(self) -> list[Update]:
-        network = self.task.network
-        head = next(node for node in network.graph.nodes if node.name == network.graph.outputs[0])
-        free = [network.constant(name) for name in network.graph.trainable if name not in head.inputs]
-        return [Update(free or network.parameters(), self.model_loss, decays=False)]
+        return [Update(self.task.extractor or self.task.classifier, self.model_loss, decays=False)]
 
     def model_loss(self, step: Step) -> Tensor:
         return self.recipe.gamma * self.energy(step.target.features) + self.target_loss(step)

@@ -5,6 +5,9 @@ from functools import partial
 
 from torch import Tensor, nn
 
+from edgeda.nets.digits import dann_mnist, dann_svhn
+from edgeda.nets.resnet import STAGES, resnet
+
 Shape = tuple[int, ...]
 
 
@@ -55,4 +58,8 @@ def _stack(
 WIDTHS = {"-large": 2.0, "": 1.0, "-small": 0.5, "-tiny": 0.25}
 BACKBONES: dict[str, Callable[..., nn.Module]] = {
     family.__name__ + size: partial(family, width=width) for family in (cnn1d, cnn2d) for size, width in WIDTHS.items()
+}
+BACKBONES |= {"dann-mnist": dann_mnist, "dann-svhn": dann_svhn}
+BACKBONES |= {
+    f"resnet{depth}{end}": partial(resnet, depth=depth, frozen=bool(end)) for depth in STAGES for end in ("", "-frozen")
 }

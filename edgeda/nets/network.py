@@ -1,4 +1,4 @@
-"""A classifier as a graph with two outputs: its logits, and the features that its last dense layer reads."""
+"""A classifier as a graph with two outputs: its logits, and the features that methods work on."""
 
 import inspect
 from collections.abc import Callable
@@ -16,17 +16,21 @@ NetworkSpec = str | nn.Module | Callable[..., nn.Module]
 
 
 def build_network(spec: NetworkSpec, shape: Shape, classes: int) -> Graph:
-    """`shape` is that of the front end's output."""
+    """`shape` is that of the front end's output. The features are the module's second output, if it has one."""
     module = spec if isinstance(spec, nn.Module) else _instantiate(spec, shape, classes)
     title, graph = type(module).__name__, trace(module, shape)
     nodes = {node.name: node for node in graph.nodes}
-    head = nodes.get(graph.outputs[0]) if len(graph.outputs) == 1 else None
+    head = nodes.get(graph.outputs[0]) if len(graph.outputs) in (1, 2) else None
     if head is not None and head.op == "softmax":
         head = nodes.get(head.inputs[0])
     if head is None or head.op != "linear" or head.shape != (classes,):
         found = f"{head.op} with {times(head.shape)} outputs" if head else "several outputs"
         raise InputError(f"{title}: ends in {found}. End it with one nn.Linear that has {classes} outputs.")
-    features = head.inputs[0]
+    features = graph.outputs[1] if len(graph.outputs) == 2 else head.inputs[0]
+    if len(graph.shapes[features]) != 1 or features == head.name or not graph.only(0).passes_through(features):
+        raise InputError(
+            f"{title}: its second output is not the vector that its first is made from. Flatten or drop it."
+        )
     while features in nodes and nodes[features].op == "dropout":
         features = nodes[features].inputs[0]
     if not graph.trainable:
@@ -39,6 +43,8 @@ def _instantiate(spec: str | Callable[..., nn.Module], shape: Shape, classes: in
     offered = {"shape": shape, "channels": shape[0], "classes": classes}
     try:
         module = make(**{name: value for name, value in offered.items() if name in inspect.signature(make).parameters})
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(
             f"{spec}: cannot be built for inputs of {times(shape)} ({error}). "

@@ -77,7 +77,7 @@ class Run:
         cut = inherited_cut(self.model.card.cut, self._reading, self._reading.rate_hz)
         live = stream.live
         # Windows that overlap by more than half say nearly the same, so they are averaged, and count once for drift.
-        overlapping = max(1, cut.steps // cut.hop // 2)
+        overlapping = cut.overlapping
         recent = deque[np.ndarray](maxlen=overlapping)
         for window, arrival in self._windows(stream, cut):
             if window.begins_run:

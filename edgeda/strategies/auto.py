@@ -78,14 +78,13 @@ def self_train(start: Start, unlabelled: Domain | None, few: Domain | None, job:
         odds = max(1, LABELLED_DRAWS / (1 - LABELLED_DRAWS) * guessed / len(few))
         trainer.draw_by("target", torch.cat([torch.ones(guessed), torch.full((len(few),), odds)]))
     domains = (source, target) if source and recipe.statistics == "joint" else (target,)
-    remembered: list[Tensor] = []
 
     def relabel(progress: float) -> None:
         assert unlabelled is not None
         take_statistics(network, *(domains if progress else (unlabelled,)))
-        now = averaged_predictions(network, unlabelled, recipe.augmentation)
-        remembered[:] = [(now + remembered[0]) / 2 if remembered else now]
-        labels = balanced(F.normalize(remembered[0] ** recipe.sharpening, 1), shares, recipe.balance)
+        now, remembered = averaged_predictions(network, unlabelled, recipe.augmentation), method.predictions[:guessed]
+        remembered.copy_((now + remembered) / 2 if progress else now)
+        labels = balanced(F.normalize(remembered**recipe.sharpening, 1), shares, recipe.balance)
         method.pseudo_labels[:guessed] = labels
         method.shares.copy_(labels.mean(0))
         method.trust[:guessed] = surest(labels, FIRST_TRUSTED + (LAST_TRUSTED - FIRST_TRUSTED) * progress)

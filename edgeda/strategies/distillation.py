@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from edgeda.errors import InputError
 from edgeda.methods import Task
 from edgeda.methods.mobileda import Distillation
 from edgeda.strategies.auto import auto
@@ -13,6 +14,8 @@ from edgeda.training.loop import Trainer
 
 def mobileda(start: Start, target: Domain, few: Domain | None, classes: tuple[str, ...], job: Job) -> Outcome:
     assert start.source is not None
+    if start.intake.trunk:
+        raise InputError("`mobileda` trains whole networks, not cached features. Choose another network or method.")
     family = "cnn1d" if len(start.network.graph.input_shape) == 2 else "cnn2d"
     name = family if job.recipe.network in (f"{family}-small", f"{family}-tiny") else f"{family}-large"
     teaching = replace(job, role="Teacher: ")

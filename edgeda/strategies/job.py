@@ -1,16 +1,29 @@
 """What the stages of one `train` or `adapt` share."""
 
-from collections.abc import Callable
+import logging
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 
+from edgeda.data.layout import Layout, layout_like
+from edgeda.data.windows import Windows
+from edgeda.graph import Graph
 from edgeda.methods.recipe import Recipe
+from edgeda.nets.front_ends import restored_front_end
 from edgeda.nets.interpreter import Interpreter
 from edgeda.progress import Progress
+from edgeda.training.checkpoints import Checkpoints, digest
 from edgeda.training.domain import Domain
+from edgeda.training.frozen import cached_domain
 from edgeda.training.loop import Trainer
+
+notes = logging.getLogger("edgeda")
+
+CHECKPOINT_SECONDS, CHECKPOINT_SHARE = 3.0, 0.02
+"""Checkpoints are at least this far apart, and take at most this share of the time."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +32,11 @@ class Job:
     device: torch.device
     seed: int
     progress: Progress
+    checkpoints: Checkpoints | None = None
+    watch: Callable[[Trainer], None] = lambda trainer: None
+    """Called as often as `progress`. It must leave the network and the random state alone."""
+    code: str = ""
+    """The text of the user's own method, whose checkpoints an edit must outdate."""
     curves: dict[str, np.ndarray] = field(default_factory=dict)
     role: str = ""
     """Goes before the names of its stages."""
@@ -29,21 +47,51 @@ class Job:
     def train(
         self, stage: str, trainer: Trainer, rounds: int = 1, before_round: Callable[[float], None] | None = None
     ) -> None:
-        """Run `trainer` to its end, reporting progress and keeping its curves."""
-        stage = self.role + stage
+        """Run `trainer` to its end, from its checkpoint if it has one, reporting progress and keeping its curves."""
+        stage, kind = self.role + stage, "target" if "target" in trainer.domains else "source"
+        key = digest([trainer.fingerprint(), rounds, self.code]) if self.checkpoints else ""
+        if self.checkpoints and (state := self.checkpoints.load(kind, key)):
+            trainer.restore(state)
+            notes.info("%s: resumed at step %d of %d.", stage, trainer.done, trainer.steps)
+        due = time.monotonic() + CHECKPOINT_SECONDS
+
+        def advance(done: int) -> None:
+            nonlocal due
+            if self.checkpoints and (due < (start := time.monotonic()) or done == trainer.steps):
+                self.checkpoints.save(kind, key, trainer.state())
+                due = start + max(CHECKPOINT_SECONDS, (time.monotonic() - start) / CHECKPOINT_SHARE)
+            self.watch(trainer)
+            self.progress(stage, done, trainer.steps)
+
         for index in range(rounds):
-            if before_round:
+            if before_round and trainer.done == round(index / rounds * trainer.steps):
                 before_round(index / rounds)
-            trainer.run((index + 1) / rounds, lambda done: self.progress(stage, done, trainer.steps))
+            trainer.run((index + 1) / rounds, advance)
         self.curves.update({f"{stage}: {name}": curve.numpy() for name, curve in trainer.curves().items()})
+
+
+@dataclass(frozen=True)
+class Intake:
+    """What windows go through before the layers that train."""
+
+    front_end: str
+    constants: Mapping[str, np.ndarray]
+    layout: Layout
+    trunk: Graph | None = None
+    """Frozen layers whose output is cached."""
+
+    def domain(self, windows: Windows, y: np.ndarray | None, job: Job) -> Domain:
+        front_end = restored_front_end(self.front_end, layout_like(windows, self.layout), self.constants)
+        if self.trunk is None:
+            return Domain.of(windows, front_end, job.device, y)
+        return cached_domain(windows, y, front_end, self.trunk, job.device, job.checkpoints, job.progress)
 
 
 @dataclass(frozen=True)
 class Start:
     """The unadapted model, and what is known of its source even when the source data is gone."""
 
-    front_end: str
-    front_end_constants: dict[str, np.ndarray]
+    intake: Intake
     network: Interpreter
     source: Domain | None
     source_accuracy: float | None

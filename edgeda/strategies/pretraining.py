@@ -14,7 +14,8 @@ from edgeda.nets.autoencoder import Autoencoder
 from edgeda.nets.front_ends import FRONT_ENDS
 from edgeda.nets.interpreter import Interpreter
 from edgeda.nets.network import NetworkSpec, build_network
-from edgeda.strategies.job import Job, Start
+from edgeda.strategies.job import Intake, Job, Start
+from edgeda.training import frozen
 from edgeda.training.domain import Domain, accuracy, encode, take_statistics
 from edgeda.training.loop import Trainer
 
@@ -29,7 +30,7 @@ FEWEST_TO_JUDGE = 20
 
 @dataclass(frozen=True)
 class _Pilot:
-    front_end: str
+    intake: Intake
     source: Domain
     network: Interpreter
     accuracy: float | None
@@ -40,8 +41,7 @@ def pretrain(source: Labelled, layout: Layout, network: NetworkSpec, job: Job) -
     _fit(pilot.network, pilot.source, job.steps(job.recipe.source_share * (1 - PILOT_SHARE)), "Training", job)
     confidence, autoencoder = _memory(pilot.network, pilot.source)
     return Start(
-        front_end=pilot.front_end,
-        front_end_constants=pilot.source.front_end.constants(),
+        intake=pilot.intake,
         network=pilot.network,
         source=pilot.source,
         source_accuracy=pilot.accuracy,
@@ -83,8 +83,8 @@ def _best_pilot(source: Labelled, layout: Layout, network: NetworkSpec, job: Job
     if not suited:
         raise InputError(f"{source.windows.name}: {layout} do not suit {', '.join(names)}. Choose another front end.")
     best, chance = _pilot(suited[0], source, layout, network, job), source.counts.max() / len(source)
-    enough = chance + FRONT_ENDS[best.front_end].enough * (1 - chance)
-    fair = job.steps(job.recipe.source_share * PILOT_SHARE) >= FRONT_ENDS[best.front_end].fair_trial
+    enough = chance + FRONT_ENDS[suited[0]].enough * (1 - chance)
+    fair = job.steps(job.recipe.source_share * PILOT_SHARE) >= FRONT_ENDS[suited[0]].fair_trial
     fair &= HELD_OUT * len(source) >= FEWEST_TO_JUDGE
     may_change = len(suited) > 1 and not isinstance(network, torch.nn.Module) and fair  # a module fits only one
     if may_change and best.accuracy is not None and best.accuracy < enough:
@@ -96,15 +96,17 @@ def _best_pilot(source: Labelled, layout: Layout, network: NetworkSpec, job: Job
 def _pilot(name: str, source: Labelled, layout: Layout, spec: NetworkSpec, job: Job) -> _Pilot:
     front_end = FRONT_ENDS[name](layout)
     sample = source.windows.spread(max(8, min(512, FITTED_VALUES // source.windows.x[0].size)))
-    front_end.fit(torch.from_numpy(sample.x.astype(np.float32)))
-    domain = Domain.of(source.windows, front_end, job.device, source.y)
-    graph = build_network(spec, tuple(domain.inputs(slice(1)).shape[1:]), len(source.classes))
+    front_end.fit(raw := torch.from_numpy(sample.x.astype(np.float32)))
+    graph = build_network(spec, tuple(front_end(raw[:1]).shape[1:]), len(source.classes))
+    trunk, graph = frozen.split(graph) if job.recipe.cached else (None, graph)
+    intake = Intake(name, front_end.constants(), layout, trunk)
+    domain = intake.domain(source.windows, source.y, job)
     network = Interpreter(graph).to(job.device)
     kept, held = hold_out(source, HELD_OUT, job.seed)
     _fit(network, domain.take(kept), job.steps(job.recipe.source_share * PILOT_SHARE), f"Trying `{name}`", job)
-    return _Pilot(name, domain, network, accuracy(network, domain.take(held).spread(4096)) if len(held) else None)
+    return _Pilot(intake, domain, network, accuracy(network, domain.take(held).spread(4096)) if len(held) else None)
 
 
 def _fit(network: Interpreter, source: Domain, steps: int, stage: str, job: Job) -> None:
-    job.train(stage, Trainer(SourceOnly(Task(network, job.recipe, len(source), 0)), source, None, steps))
+    job.train(stage, Trainer(SourceOnly(Task(network, job.recipe.supervised(), len(source), 0)), source, None, steps))
     take_statistics(network, source)

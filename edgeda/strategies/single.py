@@ -17,5 +17,6 @@ def run_method(
     if isinstance(method, AADA):
         method.autoencoder.restore(start.autoencoder)
     job.train("Adapting", Trainer(method, start.source, target, job.steps(1 - recipe.source_share)))
-    take_statistics(network, *((start.source, target) if recipe.statistics == "joint" else (target,)))
+    joint = recipe.statistics == "joint" and kind.encodes_source
+    take_statistics(network, *((start.source, target) if joint else (target,)))
     return Outcome(network, True, f"Adapted with {kind.__name__}.")

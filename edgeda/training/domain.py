@@ -1,19 +1,26 @@
-"""One domain's windows, prepared once and resident on the training device."""
+"""One domain's windows, prepared once: on the training device if they fit, and otherwise mapped from disk."""
 
 import copy
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from edgeda.data import scratch
 from edgeda.data.windows import Windows, spread_rows
 from edgeda.nets.front_ends import FrontEnd
 from edgeda.nets.interpreter import Interpreter
+from edgeda.training.checkpoints import digest
+from edgeda.training.hardware import CPU
 
 BLOCK_VALUES = 2**19
+GPU_SHARE = 0.2
+"""Of a GPU's free memory, one domain may take this much."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,51 +28,72 @@ class Domain:
     front_end: FrontEnd
     prepared: Tensor
     labels: Tensor | None = None
+    device: torch.device = CPU
+    """Where batches go."""
+    sample: "Domain | None" = None
+    """If `prepared` holds the output of frozen layers: some of the windows as they go into those layers."""
 
     @classmethod
     def of(cls, windows: Windows, front_end: FrontEnd, device: torch.device, y: np.ndarray | None = None) -> Self:
-        front_end, prepared, row = front_end.to(device), None, 0
-        for block in windows.blocks(BLOCK_VALUES):
-            part = front_end.prepare(torch.from_numpy(block).to(device))
-            if prepared is None:
-                # Channels last in memory, as augmentation and the convolutions want them.
-                prepared = part.new_empty(len(windows), *part.shape[2:], part.shape[1]).movedim(-1, 1)
-            prepared[row : row + len(part)] = part
-            row += len(part)
-        assert prepared is not None
-        return cls(front_end, prepared, None if y is None else torch.as_tensor(y, dtype=torch.int64, device=device))
+        front_end = front_end.to(device)
+        blocks = (front_end.prepare(torch.from_numpy(block).to(device)) for block in windows.blocks(BLOCK_VALUES))
+        prepared = _stacked((block.to(front_end.storage) for block in blocks), len(windows), device)
+        return cls(front_end, prepared, as_labels(y, device), device)
 
     def __len__(self) -> int:
         return len(self.prepared)
 
     @property
-    def device(self) -> torch.device:
-        return self.prepared.device
+    def resident(self) -> bool:
+        return self.prepared.device.type == self.device.type
+
+    @cached_property
+    def fingerprint(self) -> str:
+        parts = (part.movedim(1, -1) for part in self.prepared.split(self._block_rows))
+        return digest(itertools.chain([type(self.front_end).__name__, self.labels], parts))
 
     def take(self, rows: np.ndarray | Tensor) -> Self:
-        index = torch.as_tensor(rows, device=self.device)
-        return replace(self, prepared=self.prepared[index], labels=None if self.labels is None else self.labels[index])
+        index = torch.as_tensor(rows, device=self.prepared.device)
+        prepared = _stacked((self.prepared[part] for part in index.split(self._block_rows)), len(index), self.device)
+        return replace(self, prepared=prepared, labels=None if self.labels is None else self.labels[index])
 
-    def to(self, device: torch.device) -> Self:
-        labels = None if self.labels is None else self.labels.to(device)
-        return type(self)(copy.deepcopy(self.front_end).to(device), self.prepared.to(device), labels)
+    def on_cpu(self) -> Self:
+        labels, front_end = None if self.labels is None else self.labels.cpu(), copy.deepcopy(self.front_end).cpu()
+        return type(self)(front_end, self.prepared.cpu(), labels, CPU, self.sample and self.sample.on_cpu())
 
     def joined(self, other: Self) -> Self:
         """Both sets of windows, without labels."""
-        return replace(self, prepared=torch.cat([self.prepared, other.prepared]), labels=None)
+        prepared = _stacked([self.prepared, other.prepared], len(self) + len(other), self.device)
+        return replace(self, prepared=prepared, labels=None)
 
     def spread(self, count: int) -> Self:
         return self if len(self) <= count else self.take(spread_rows(len(self), count))
 
     def inputs(self, rows: Tensor | slice, augmentation: float = 0.0) -> Tensor:
-        x = self.prepared[rows]
+        x = self.prepared.movedim(1, -1)
+        x = x[rows] if isinstance(rows, slice) else x.index_select(0, rows.to(x.device))
+        x = x.to(self.device, torch.float32).movedim(-1, 1)
         x = self.front_end.finish(self.front_end.augment(x, augmentation) if augmentation else x)
         return x.movedim(1, -1).contiguous().movedim(-1, 1)
 
     def blocks(self, augmentation: float = 0.0) -> Iterator[Tensor]:
-        rows = max(2, BLOCK_VALUES * (16 if self.device.type == "cuda" else 1) // self.prepared[0].numel())
-        for start in range(0, len(self), rows):
-            yield self.inputs(slice(start, start + rows), augmentation)
+        for start in range(0, len(self), self._block_rows):
+            yield self.inputs(slice(start, start + self._block_rows), augmentation)
+
+    @property
+    def _block_rows(self) -> int:
+        return max(2, BLOCK_VALUES * (16 if self.device.type == "cuda" else 1) // self.prepared[0].numel())
+
+
+def as_labels(y: np.ndarray | None, device: torch.device) -> Tensor | None:
+    return None if y is None else torch.as_tensor(y, dtype=torch.int64, device=device)
+
+
+def _stacked(blocks: Iterable[Tensor], rows: int, device: torch.device) -> Tensor:
+    """Channels last in memory, as augmentation and the convolutions want them."""
+    whole = scratch.stacked((block.movedim(1, -1).cpu().numpy() for block in blocks), rows)
+    room = GPU_SHARE * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else scratch.RESIDENT_BYTES
+    return torch.from_numpy(whole).to(device if whole.nbytes <= room else CPU).movedim(-1, 1)
 
 
 @torch.no_grad()
@@ -84,8 +112,12 @@ def accuracy(network: Interpreter, domain: Domain) -> float:
 @torch.no_grad()
 def take_statistics(network: Interpreter, *domains: Domain) -> None:
     """Set the batch-norm statistics to those of the domains, in equal parts and without augmentation."""
-    count = max(2, min(1024, 8 * BLOCK_VALUES // domains[0].prepared[0].numel(), *map(len, domains)))
-    x = torch.cat([domain.spread(count).inputs(slice(None)) for domain in domains])
-    momentum, network.momentum = network.momentum, 1.0
-    network.train()(x)
+    if not any(node.op == "batch_norm" for node in network.graph.nodes):
+        return
+    at_once = max(2, 8 * BLOCK_VALUES // domains[0].prepared[0].numel())
+    count = min(1024, max(at_once, 256), *map(len, domains))
+    samples, momentum = [domain.spread(max(2, count)) for domain in domains], network.momentum
+    for passes, start in enumerate(range(0, max(1, count - at_once + 1), at_once), 1):
+        network.momentum = 1 / passes
+        network.train()(torch.cat([sample.inputs(slice(start, start + at_once)) for sample in samples]))
     network.momentum = momentum

@@ -7,10 +7,12 @@ from functools import cache, cached_property
 import torch
 from torch import Tensor
 
-from edgeda.methods.base import Encoded, Method, Update
-from edgeda.methods.recipe import Recipe
+from edgeda.methods.base import Encoded, Method
+from edgeda.training import parallel
+from edgeda.training.checkpoints import State, digest
 from edgeda.training.domain import Domain
 from edgeda.training.hardware import has_bf16
+from edgeda.training.optimisation import Optimised, schedule
 
 REPORT_EVERY = 25
 CURVE_POINTS = 100
@@ -41,20 +43,28 @@ class Step:
         assert labels is not None
         return labels[self._batches["source"].rows]
 
+    @property
+    def source_inputs(self) -> Tensor:
+        return self._batches["source"].inputs
+
     def again(self) -> "Step":
         return Step(self._trainer, self._batches)
 
     @cached_property
     def _encoded(self) -> dict[str, Encoded]:
-        trainer, inputs = self._trainer, [batch.inputs for batch in self._batches.values()]
+        trainer = self._trainer
+        batches = {
+            name: batch for name, batch in self._batches.items() if name == "target" or trainer.method.encodes_source
+        }
+        inputs = [batch.inputs for batch in batches.values()]
         with torch.autocast(trainer.device.type, torch.bfloat16, enabled=trainer.bf16, cache_enabled=False):
             if trainer.recipe.statistics == "joint" and len(inputs) > 1:
-                outputs = list(zip(*(y.chunk(len(inputs)) for y in trainer.network(torch.cat(inputs))), strict=True))
+                outputs = list(zip(*(y.chunk(len(inputs)) for y in trainer.forward(torch.cat(inputs))), strict=True))
             else:
-                outputs = [trainer.network(x) for x in inputs]
+                outputs = [trainer.forward(x) for x in inputs]
         return {
             name: Encoded(batch.rows, batch.inputs, logits.float(), features.float())
-            for (name, batch), (logits, features) in zip(self._batches.items(), outputs, strict=True)
+            for (name, batch), (logits, features) in zip(batches.items(), outputs, strict=True)
         }
 
 
@@ -67,10 +77,15 @@ class Trainer:
         self.device = next(iter(self.domains.values())).device
         self.method, self.recipe, self.network = method.to(self.device), method.recipe, method.task.network
         self.bf16 = has_bf16(self.device)
+        alone = parallel.processes() == 1
+        self.forward = self.network if alone else parallel.Shared(self.network, self.recipe.batch)
+        self._records = (
+            self.device.type == "cuda" and alone and all(domain.resident for domain in self.domains.values())
+        )
         self.steps, self.done = steps, 0
         self.progress = torch.zeros((), device=self.device)
         self._draws = {name: torch.arange(len(domain), device=self.device) for name, domain in self.domains.items()}
-        self._updates = [_Optimised(update, self.recipe, self.device) for update in method.updates()]
+        self._updates = [Optimised(update, method.task, self.device) for update in method.updates()]
         self._losses = torch.zeros(CURVE_POINTS, len(self._updates) + 1, device=self.device)
         self._replays: dict[tuple[int, ...], Callable[[], None]] = {}
 
@@ -101,8 +116,40 @@ class Trainer:
         sums = self._losses[self._losses[:, -1] > 0].cpu()
         return {update.name: sums[:, k] / sums[:, -1] for k, update in enumerate(self._updates)}
 
+    def fingerprint(self) -> str:
+        """Of all that decides what `run` will do from here."""
+        domains = [domain.fingerprint for domain in self.domains.values()]
+        settings = [type(self.method).__qualname__, self.recipe, self.steps, self.device.type, parallel.processes()]
+        return digest([*settings, self.network.graph.nodes, *domains, *self._draws.values(), *self.state().values()])
+
+    def state(self) -> State:
+        random = {"cpu": torch.get_rng_state()}
+        if self.device.type != "cpu":
+            random["device"] = torch.get_device_module(self.device).get_rng_state(self.device)
+        parts = {**self._tensors(), "random": random, "count": {"done": torch.tensor(self.done)}}
+        parts |= {f"update{k}": update.state() for k, update in enumerate(self._updates)}
+        return {f"{part}/{name}": value for part, values in parts.items() for name, value in values.items()}
+
+    def restore(self, state: State) -> None:
+        def part(name: str) -> State:
+            return {key.partition("/")[2]: value for key, value in state.items() if key.startswith(f"{name}/")}
+
+        for owner, tensors in self._tensors().items():
+            for name, value in part(owner).items():
+                tensors[name].copy_(value)
+        for k, update in enumerate(self._updates):
+            update.restore(part(f"update{k}"))
+        torch.set_rng_state(state["random/cpu"])
+        if self.device.type != "cpu":
+            torch.get_device_module(self.device).set_rng_state(state["random/device"], self.device)
+        self.done = int(state["count/done"])
+
+    def _tensors(self) -> dict[str, State]:
+        own = {"progress": self.progress, "losses": self._losses}
+        return {"network": self.network.state_dict(), "method": self.method.state_dict(), "trainer": own}
+
     def _take(self, active: tuple[int, ...]) -> None:
-        if self.device.type != "cuda":
+        if not self._records:
             self._step(active)
         elif active in self._replays:
             self._replays[active]()
@@ -122,7 +169,7 @@ class Trainer:
     def _step(self, active: Sequence[int]) -> None:
         with torch.no_grad():
             step = Step(self, {name: self._batch(name) for name in self.domains})
-            rate = _schedule(self.recipe, self.progress)
+            rate = schedule(self.recipe, self.progress)
         losses = [
             self._updates[k].apply(step, rate) if k in active else self.progress * 0 for k in range(len(self._updates))
         ]
@@ -134,36 +181,6 @@ class Trainer:
         draws = self._draws[name]
         rows = draws[torch.randint(len(draws), (self.recipe.batch,), device=self.device)]
         return Batch(rows, self.domains[name].inputs(rows, self.recipe.augmentation))
-
-
-class _Optimised:
-    def __init__(self, update: Update, recipe: Recipe, device: torch.device) -> None:
-        self.loss, self.span, self.name = update.loss, update.span, getattr(update.loss, "__name__", "loss")
-        self.parameters = list(update.parameters)
-        self.peak = update.learning_rate or recipe.learning_rate
-        self.rate = torch.tensor(self.peak, device=device)
-        decay = recipe.weight_decay if update.decays else 0.0
-        self.optimiser: torch.optim.Optimizer
-        if recipe.optimiser == "sgd":
-            self.optimiser = torch.optim.SGD(self.parameters, self.rate, 0.9, weight_decay=decay, fused=True)
-        else:
-            self.optimiser = torch.optim.AdamW(
-                self.parameters, self.rate, weight_decay=decay, fused=True, capturable=device.type == "cuda"
-            )
-
-    def apply(self, step: Step, rate: Tensor) -> Tensor:
-        loss = self.loss(step)
-        self.optimiser.zero_grad()
-        loss.backward(inputs=self.parameters)
-        torch.mul(rate, self.peak, out=self.rate)
-        self.optimiser.step()
-        return loss.detach()
-
-
-def _schedule(recipe: Recipe, progress: Tensor) -> Tensor:
-    if recipe.schedule == "triangle":
-        return torch.minimum(0.02 + 8 * progress, 1.15 * (1.005 - progress)).clamp_max(1)
-    return (1 + 10 * progress) ** (-0.75 if recipe.schedule == "inverse" else 0.0)
 
 
 @cache

@@ -14,8 +14,8 @@ from edgeda.data.cutting import Cut
 from edgeda.data.labels import Classes
 from edgeda.data.layout import Layout
 from edgeda.export import files as exporting
-from edgeda.export.folding import fold
 from edgeda.export.quantise import activation_quant, measure_ranges, quantise
+from edgeda.graph.folding import fold
 from edgeda.nets.interpreter import Interpreter
 from edgeda.nets.tracing import trace
 from edgeda.runtime.card import Card

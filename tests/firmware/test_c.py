@@ -22,9 +22,9 @@ from edgeda.data.labels import Classes
 from edgeda.data.layout import Layout
 from edgeda.export.c.writer import write_c
 from edgeda.export.deployed import deployed_network
-from edgeda.export.folding import fold
 from edgeda.export.quantise import measure_ranges, quantise
 from edgeda.export.tflite_writer import write_tflite
+from edgeda.graph.folding import fold
 from edgeda.nets.interpreter import Interpreter
 from edgeda.nets.tracing import trace
 from edgeda.runtime.card import Card

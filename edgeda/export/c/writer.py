@@ -55,7 +55,7 @@ def write_c(graph: Graph, card: Card, level: list[float], prefix: str = "model")
     arena = plan(program.buffers) + kernels.CHUNK  # a kernel may read a chunk past a buffer, to multiply it by zero
     convs = [step.kernel for step in program.steps if isinstance(step.kernel, kernels.DenseConv)]
     sums = max((conv.filters * conv.positions for conv in convs), default=0)
-    smoothing = max(1, card.cut.steps // max(1, card.cut.hop) // 2)
+    smoothing = card.cut.overlapping
     esp32 = layout.kind == "csi" and layout.canonical[0] == len(TONES) and bool(card.rate_hz)
     state = sum(map(math.prod, [stream.per_frame.input_shape, *stream.kept.values()])) if stream else 0
     state += esp32 * (3 * len(TONES) + smoothing * (len(card.classes) + 1))

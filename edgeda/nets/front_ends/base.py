@@ -25,6 +25,8 @@ class FrontEnd(nn.Module):
     """Augmentation this strong makes a window that was trained on about as novel as a new one."""
     fair_trial: ClassVar[int] = 30
     """A pilot of fewer steps says nothing against it."""
+    storage: ClassVar[torch.dtype] = torch.float32
+    """Of prepared windows, during training."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__()

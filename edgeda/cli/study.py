@@ -1,0 +1,73 @@
+"""`report` and `reproduce`."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import edgeda
+from edgeda.cli import console, options
+from edgeda.errors import InputError
+
+
+def report(
+    target: Annotated[str, Option(help="Data from the new place. Labels in it are never read.")],
+    model: Annotated[Path, Argument(metavar="[MODEL]", help="An .edgeda file.")] = options.DEFAULT_MODEL,
+    source: Annotated[str | None, Option(help="Labelled data from the lab.")] = None,
+    data: Annotated[str | None, Option(help="Labelled data from the new place, for the parts that need it.")] = None,
+    compare: Annotated[
+        list[Path] | None, Option(metavar="MODEL", help="Another .edgeda file; may be repeated.")
+    ] = None,
+    out: Path = Path("report.html"),
+    json: options.Json = False,
+) -> None:
+    """Write one HTML page on what adaptation did."""
+    options.check_out(out, model, source, target, data, *compare or ())
+    with console.progress_bars() as progress:
+        found = edgeda.report(model, source, target, data=data, compare=compare or (), out=out, progress=progress)
+    if json:
+        return console.emit({"report": str(out), **found.numbers()})
+    console.say(f"{found.verdict}\nWrote {out}.")
+
+
+def reproduce(
+    name: Annotated[
+        str,
+        Argument(help="digits, imageclef, office-home, office31, csi, imu, sensitivity, point-clouds or stability."),
+    ],
+    data: Annotated[Path | None, Option(help="The data sets' folder. Without it, what can be is downloaded.")] = None,
+    out: Annotated[Path | None, Option(help="For the records, table and plot. By default results/NAME.")] = None,
+    tasks: Annotated[list[str] | None, Option("--tasks", "--task", help="Such as mnist-usps,usps-mnist.")] = None,
+    methods: Annotated[list[str] | None, Option("--methods", "--method", help="Such as aada,file.py:Class.")] = None,
+    seeds: Annotated[list[str] | None, Option("--seeds", "--seed", help="Such as 0,1,2.")] = None,
+    steps: options.Steps = None,
+    network: options.Network = None,
+    recipe: options.RecipeFile = None,
+    device: options.Device = "auto",
+    json: options.Json = False,
+) -> None:
+    """Rerun a paper's experiment, or go on with it, and write its table."""
+    if not all(seed.isdecimal() and int(seed) < 2**32 for seed in options.listed(seeds)):
+        raise InputError(f"--seeds is `{','.join(seeds or ())}`. Give whole numbers, such as 0,1,2.")
+    logging.getLogger("edgeda").setLevel(logging.WARNING)  # a line per run, not all that each says of its data
+    logging.getLogger("edgeda.runs").setLevel(logging.INFO)
+    with console.progress_bars() as progress:
+        result = edgeda.reproduce(
+            name,
+            data=data,
+            out=out,
+            tasks=options.listed(tasks),
+            methods=options.listed(methods),
+            seeds=list(map(int, options.listed(seeds))),
+            steps=steps,
+            network=network,
+            recipe=recipe,
+            device=device,
+            progress=progress,
+        )
+    if json:
+        return console.emit(asdict(result))
+    console.say(Path(result.table).read_text("utf-8"))
+    console.say(f"Wrote {' and '.join(filter(None, [result.table, result.plot]))}.")

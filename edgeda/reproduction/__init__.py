@@ -1,0 +1,1 @@
+"""The papers' experiments: their data, runs, records and tables."""

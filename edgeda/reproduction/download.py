@@ -1,0 +1,40 @@
+"""Fetching a file whose checksum is known."""
+
+import hashlib
+import http.client
+import os
+import urllib.request
+from pathlib import Path
+
+from edgeda import atomic
+from edgeda.errors import InputError
+from edgeda.progress import Progress
+
+LARGEST_BYTES = 2**29
+TIMEOUT_SECONDS = 20
+
+
+def download(url: str, md5: str, folder: Path, progress: Progress) -> Path:
+    """The file appears in `folder` only whole and checked. EDGEDA_MIRROR names another address that holds it."""
+    path = folder / url.rpartition("/")[2]
+    if path.is_file() and _md5(path.read_bytes()) == md5:
+        return path
+    if mirror := os.environ.get("EDGEDA_MIRROR"):
+        url = f"{mirror.rstrip('/')}/{path.name}"
+    advice, content = "Try again, or fetch it yourself and give its folder as --data.", bytearray()
+    try:
+        with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response:
+            total = int(response.headers.get("Content-Length") or 0)
+            while len(content) <= LARGEST_BYTES and (block := response.read(2**18)):
+                content += block
+                progress(f"Downloading {path.name}", len(content), max(total, len(content)))
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise InputError(f"{url}: cannot be downloaded ({error}). {advice}") from error
+    if _md5(content) != md5:
+        raise InputError(f"{url}: what arrived does not have the published checksum, so it was not kept. {advice}")
+    atomic.write(path, bytes(content))
+    return path
+
+
+def _md5(content: bytes | bytearray) -> str:
+    return hashlib.md5(content, usedforsecurity=False).hexdigest()

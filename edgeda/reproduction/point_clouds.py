@@ -1,0 +1,74 @@
+"""Why a game is unstable and its dual is not, in two dimensions (Usman, Saenko and Kulis, 2017)."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from edgeda.methods.dual import dual_objective, gaussian_kernel, linear_kernel, signed
+from edgeda.reproduction.records import Record, Run
+
+POINTS, STEPS, EVERY = 40, 1500, 10
+RATE, PENALTY = 0.1, 1.0
+KERNELS: dict[str, Callable[[Tensor], Tensor]] = {"dual-linear": linear_kernel, "dual-kernel": gaussian_kernel}
+METHODS = ("primal", *KERNELS)
+TITLE = "Point clouds (Usman et al., 2017, Fig. 3)"
+NOTES = (
+    f"A cloud of {POINTS} points is shifted onto another, in {STEPS} steps of simultaneous gradient descent. "
+    "The primal has a linear logistic critic, and the duals a weight α per point. "
+    "The gap is the distance between the clouds' means, averaged over the last quarter of the steps."
+)
+
+
+def trial(run: Run, steps: int | None) -> Record:
+    """Its score is the final gap, and `before` the first."""
+    fixed, moving = (
+        torch.randn(2, POINTS, 2, generator=torch.Generator().manual_seed(run.seed), dtype=torch.float64) / 2
+    )
+    shift = torch.tensor([2.0, 1.0], dtype=torch.float64, requires_grad=True)
+    # The critic starts across the gap, as a random one partly does.
+    critic = torch.tensor([-0.5, 1.0, 0.0], dtype=torch.float64, requires_grad=True)
+    logits = torch.zeros(2 * POINTS, dtype=torch.float64, requires_grad=True)
+    y, path = torch.cat([torch.ones(POINTS), -torch.ones(POINTS)]), []
+    for step in range(steps or STEPS):
+        x = torch.cat([fixed, moving + shift])
+        if step % EVERY == 0:
+            path.append(x[POINTS:].mean(0).tolist())
+        if run.method == "primal":
+            loss = F.softplus(-y * (x @ critic[:2] + critic[2])).sum() + PENALTY / 2 * critic.square().sum() / POINTS
+            rates = {shift: -RATE / POINTS, critic: RATE / POINTS}
+        else:
+            loss = dual_objective(signed(KERNELS[run.method](x), POINTS), logits, PENALTY * POINTS)
+            rates = {shift: RATE / POINTS * 4, logits: RATE * 4}
+        with torch.no_grad():
+            for (value, rate), gradient in zip(rates.items(), torch.autograd.grad(loss, list(rates)), strict=True):
+                value -= rate * gradient
+    gaps = np.linalg.norm(np.array(path) - fixed.mean(0).numpy(), axis=1)
+    details = {"fixed": fixed.tolist(), "moved": (moving + shift).tolist(), "path": path}
+    curve = [[EVERY * k, gap] for k, gap in enumerate(gaps.tolist())]
+    return Record(run, float(gaps[-math.ceil(len(gaps) / 4) :].mean()), float(gaps[0]), curve, details=details)
+
+
+def figure(records: Sequence[Record]) -> Figure:
+    first = [
+        min(found, key=lambda r: r.run.seed) for m in METHODS if (found := [r for r in records if r.run.method == m])
+    ]
+    page = Figure((3 * (len(first) + 2), 3.2), layout="constrained")
+    saddle, *clouds, gaps = page.subplots(1, len(first) + 2)
+    circle = (1 + 0.1j) ** np.arange(200)  # x ← x − ηy, y ← y + ηx
+    saddle.plot(circle.real, circle.imag, color="C3")
+    saddle.set(title="Descent and ascent on xy", aspect="equal")
+    for panel, record in zip(clouds, first, strict=True):
+        panel.scatter(*np.transpose(record.details["fixed"]), 8, label="fixed")
+        panel.scatter(*np.transpose(record.details["moved"]), 8, label="moved, at the end")
+        panel.plot(*np.transpose(record.details["path"]), color="C3", linewidth=1, label="path of its mean")
+        panel.set(title=record.run.method, xlim=(-3.5, 3.5), ylim=(-3.5, 3.5), aspect="equal")
+        gaps.plot(*np.transpose(record.curve), label=record.run.method)
+    clouds[-1].legend(fontsize=8, loc="lower left")
+    gaps.set(title="Gap between the means", xlabel="step")
+    gaps.legend(fontsize=8)
+    return page

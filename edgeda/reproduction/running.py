@@ -1,0 +1,192 @@
+"""`reproduce`: run what has no record yet, and write the table and the plot from all the records."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from edgeda import atomic, plugins
+from edgeda.choices import MethodSpec, RecipeSpec, recipe_changes, strategy_for
+from edgeda.data.plots import save
+from edgeda.errors import InputError
+from edgeda.methods.recipe import DEFAULTS, read_recipe
+from edgeda.progress import Progress, silent
+from edgeda.reproduction import plots, point_clouds, records, tables
+from edgeda.reproduction.experiments import EXPERIMENTS, Experiment
+from edgeda.reproduction.library import Library, Missing
+from edgeda.reproduction.records import Record, Run
+from edgeda.reproduction.tasks import Split, Task
+from edgeda.reproduction.trial import trial
+from edgeda.training.checkpoints import digest
+from edgeda.training.hardware import choose_device
+
+notes = logging.getLogger("edgeda.runs")
+
+NAMES = (*EXPERIMENTS, "point-clouds")
+_STUDIES = {
+    "sensitivity": (tables.sensitivity_rows, plots.sensitivity),
+    "stability": (tables.stability_rows, plots.stability),
+}
+_SHOWN = ("network", "steps", "batch", "optimiser", "learning_rate", "augmentation")
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    table: str
+    plot: str | None
+    """The files that were written."""
+    rows: list[tables.Row]
+    notes: list[str]
+    ran: int
+    """How many runs had no record yet."""
+
+
+def reproduce(
+    name: str,
+    *,
+    data: str | os.PathLike[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    tasks: Sequence[str] = (),
+    methods: Sequence[MethodSpec] = (),
+    seeds: Sequence[int] = (),
+    steps: int | None = None,
+    network: str | None = None,
+    recipe: RecipeSpec | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Reproduction:
+    """`tasks`, `methods` and `seeds` narrow what runs. The table also holds earlier runs with the same settings."""
+    if name not in NAMES:
+        raise InputError(f"`{name}` is not an experiment. Choose from {', '.join(NAMES)}.")
+    if data is not None and not Path(data).is_dir():
+        raise InputError(f"{data}: is not a folder. Give the one that holds the data sets, or leave out --data.")
+    folder = Path(out or Path("results", name))
+    atomic.check_writable(folder / "table.md")
+    if name == "point-clouds":
+        return _point_clouds(folder, methods, seeds, steps)
+    experiment = EXPERIMENTS[name]
+    changes = read_recipe(recipe) if isinstance(recipe, str | os.PathLike) else dict(recipe or {})
+    changes |= {key: value for key, value in {"steps": steps, "network": network}.items() if value is not None}
+    DEFAULTS["generic"].changed(*recipe_changes(changes, None, None))
+    for method in methods:
+        strategy_for(method, has_source=True)
+    gpu = choose_device(device).type == "cuda"
+    plan = _Plan(name, experiment, methods or experiment.methods, seeds, changes, gpu)
+    library, ran, missing = Library(None if data is None else Path(data), progress), 0, dict[str, list[str]]()
+    for task in _chosen(experiment, tasks):
+        try:
+            for domain in (task.source, task.target, task.test):
+                library.files(domain)
+        except Missing as error:
+            missing.setdefault(str(error), []).append(task.column)
+            continue
+        split = task.split(library)
+        for run, method, settings, origin in plan.runs(task, split):
+            if (path := run.path(folder / "records")).exists() and records.read(path).origin == origin:
+                continue
+            record = trial(run, task, split, method, settings, device, folder / "checkpoints", progress)
+            replace(record, origin=origin).save(folder / "records")
+            notes.info(
+                "%s, %s, seed %d%s: %.1f%% in %.0f s",
+                task.name,
+                run.method,
+                run.seed,
+                f", {run.setting}" * bool(run.setting),
+                100 * record.score,
+                record.seconds,
+            )
+            ran += 1
+    found = _recorded(folder, name, plan.shared)
+    tabulate, draw = _STUDIES.get(name, (tables.accuracy_rows, plots.accuracy))
+    rows = tabulate(name, experiment, found)
+    remarks = [experiment.notes, *_conditions(found, changes)]
+    remarks += [f"Not run: {', '.join(dict.fromkeys(columns))}. {reason}" for reason, columns in missing.items()]
+    return _written(folder, experiment.title, rows, remarks, partial(draw, rows, found) if found else None, ran)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    name: str
+    experiment: Experiment
+    methods: Sequence[MethodSpec]
+    seeds: Sequence[int]
+    changes: dict[str, Any]
+    gpu: bool
+
+    @property
+    def shared(self) -> dict[str, Any]:
+        return {**self.changes, "gpu": self.gpu}
+
+    def runs(self, task: Task, split: Split) -> Iterator[tuple[Run, MethodSpec, dict[str, Any], str]]:
+        """Each with its method, its changes to the recipe, and a digest of what it is made from."""
+        experiment, parts = self.experiment, (split.source, split.adapt, split.test)
+        data = digest(array for part in parts for array in (part.windows.x, part.y))
+        for k, seed in enumerate(self.seeds or experiment.seeds):
+            for method in self.methods:
+                title = method if isinstance(method, str) else method.__name__
+                if k and title in experiment.once and not self.seeds:
+                    continue
+                for setting in experiment.grid(title):
+                    recipe = experiment.changes(task, title, self.gpu) | setting | self.changes
+                    origin = digest([data, sorted(recipe.items()), plugins.source_text(title)])
+                    yield Run(self.name, task.name, title, seed, setting, self.shared), method, recipe, origin
+
+
+def _chosen(experiment: Experiment, names: Sequence[str]) -> list[Task]:
+    if strangers := [name for name in names if not any(task.is_called(name) for task in experiment.tasks)]:
+        raise InputError(
+            f"`{strangers[0]}` is not a task. Choose from {', '.join(task.name for task in experiment.tasks)}."
+        )
+    return [task for task in experiment.tasks if not names or any(map(task.is_called, names))]
+
+
+def _recorded(folder: Path, name: str, changes: dict[str, Any]) -> list[Record]:
+    found = map(records.read, sorted((folder / "records").glob("*.json")))
+    return [record for record in found if (record.run.experiment, record.run.changes) == (name, changes)]
+
+
+def _conditions(found: Sequence[Record], changes: dict[str, Any]) -> Iterator[str]:
+    """What the runs were really made with, as their records say."""
+    if changes:
+        yield f"Changed from the experiment's own settings: {', '.join(f'{k} = {v}' for k, v in changes.items())}."
+    recipes: dict[str, dict[str, None]] = {}
+    for record in found:
+        recipes.setdefault(", ".join(f"{key} {record.recipe[key]}" for key in _SHOWN), {})[record.run.method] = None
+    yield from (f"{', '.join(methods)}: {recipe}." for recipe, methods in recipes.items())
+    if any(record.recipe["network"].startswith("resnet") for record in found):
+        yield "The ResNet's weights are torchvision's first ImageNet weights, from timm, under a bottleneck of 256."
+    if any(record.recipe["cached"] for record in found):
+        yield "The ResNet was NOT fine-tuned: only the bottleneck and the classifier trained, on its cached features."
+    if found:
+        yield f"Read from {' and '.join(sorted({record.data for record in found}))}; see datasets/README.md."
+
+
+def _point_clouds(folder: Path, methods: Sequence[MethodSpec], seeds: Sequence[int], steps: int | None) -> Reproduction:
+    if strangers := [method for method in methods if method not in point_clouds.METHODS]:
+        raise InputError(f"`{strangers[0]}` does not move point clouds. Choose from {', '.join(point_clouds.METHODS)}.")
+    changes, chosen = {"steps": steps}, methods or point_clouds.METHODS
+    runs = [
+        Run("point-clouds", "shift", str(method), seed, {}, changes) for seed in seeds or range(3) for method in chosen
+    ]
+    runs = [run for run in runs if not run.path(folder / "records").exists()]
+    for run in runs:
+        point_clouds.trial(run, steps).save(folder / "records")
+    found = _recorded(folder, "point-clouds", changes)
+    rows = tables.gap_rows(point_clouds.METHODS, found)
+    return _written(
+        folder, point_clouds.TITLE, rows, [point_clouds.NOTES], partial(point_clouds.figure, found), len(runs)
+    )
+
+
+def _written(
+    folder: Path, title: str, rows: list[tables.Row], remarks: list[str], draw: Callable[[], Figure] | None, ran: int
+) -> Reproduction:
+    atomic.write(folder / "table.md", tables.markdown(title, rows, remarks).encode())
+    if draw:
+        save(draw(), folder / "plot.png")
+    return Reproduction(str(folder / "table.md"), str(folder / "plot.png") if draw else None, rows, remarks, ran)

@@ -1,0 +1,150 @@
+"""Records as tables of published against measured."""
+
+import math
+import tomllib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edgeda.methods import METHODS
+from edgeda.reproduction.experiments import Experiment
+from edgeda.reproduction.records import Record
+
+PUBLISHED: dict[str, dict[str, list[float]]] = tomllib.loads(
+    Path(__file__).with_name("published.toml").read_text("utf-8")
+)
+
+
+@dataclass(frozen=True)
+class Cell:
+    published: float | None = None
+    mean: float | None = None
+    deviation: float | None = None
+    """Over seeds."""
+    remark: str = ""
+
+    @classmethod
+    def of(cls, per_seed: Sequence[float], published: float = math.nan, remark: str = "") -> "Cell":
+        mean = float(np.mean(per_seed)) if per_seed else None
+        deviation = float(np.std(per_seed, ddof=1)) if len(per_seed) > 1 else None
+        return cls(None if math.isnan(published) else published / 100, mean, deviation, remark)
+
+
+@dataclass(frozen=True)
+class Row:
+    method: str
+    status: str
+    """measured, quoted or not run."""
+    seeds: int
+    cells: dict[str, Cell]
+
+
+def accuracy_rows(name: str, experiment: Experiment, records: Sequence[Record]) -> list[Row]:
+    columns = defaultdict[str, set[str]](set)
+    for task in experiment.tasks:
+        columns[task.column].add(task.name)
+    if experiment.averaged:
+        columns["Mean"] = {task.name for task in experiment.tasks}
+
+    def cell(found: list[Record], tasks: set[str], published: float) -> Cell:
+        seeds = defaultdict[int, dict[str, float]](dict)
+        for record in (record for record in found if record.run.task in tasks):
+            seeds[record.run.seed][record.run.task] = record.score
+        # Seeds are comparable only over the same tasks.
+        done = max((set(scores) for scores in seeds.values()), key=len, default=set())
+        means = [float(np.mean(list(scores.values()))) for scores in seeds.values() if set(scores) == done]
+        remark = f"{len(done)} of {len(tasks)} tasks" * (0 < len(done) < len(tasks))
+        fewer = 0 < len(means) < len({record.run.seed for record in found})
+        return Cell.of(means, published, remark or f"n = {len(means)}" * fewer)
+
+    return _rows(
+        name, experiment.methods, records, list(columns), lambda found, k, value: cell(found, columns[k], value)
+    )
+
+
+def stability_rows(name: str, experiment: Experiment, records: Sequence[Record]) -> list[Row]:
+    def cell(found: list[Record], column: str, published: float) -> Cell:
+        if not found:
+            return Cell.of([], published)
+        above, scores = [r.score > r.before for r in found], [r.score for r in found]
+        return {
+            "Above source-only": Cell.of([float(np.mean(above))], published, f"{sum(above)} of {len(above)}"),
+            "Source-only": Cell.of([float(np.mean([r.before for r in found]))]),
+            "Worst": Cell.of([min(scores)]),
+            "Median": Cell.of([float(np.median(scores))]),
+            "Best": Cell.of([max(scores)]),
+        }[column]
+
+    return _rows(
+        name, experiment.methods, records, ["Above source-only", "Source-only", "Worst", "Median", "Best"], cell
+    )
+
+
+def sensitivity_rows(name: str, experiment: Experiment, records: Sequence[Record]) -> list[Row]:
+    rows, tasks = [], {task.column: task.name for task in experiment.tasks}
+    for method in dict.fromkeys([*experiment.methods, *(record.run.method for record in records)]):
+        for setting in experiment.grid(method):
+            found = [record for record in records if (record.run.method, record.run.setting) == (method, setting)]
+            cells = {
+                k: Cell.of([record.score for record in found if record.run.task == task]) for k, task in tasks.items()
+            }
+            ((key, value),) = setting.items()
+            rows.append(_row(f"{method}, {'m' if key == 'margin' else 'γ'} = {value:g}", found, cells, False))
+    return rows
+
+
+def gap_rows(methods: Sequence[str], records: Sequence[Record]) -> list[Row]:
+    def cell(found: list[Record], column: str, published: float) -> Cell:
+        return Cell.of([record.score / record.before for record in found])
+
+    return _rows("", methods, records, ["Gap, in % of the first"], cell)
+
+
+def _rows(
+    name: str,
+    methods: Iterable[str],
+    records: Sequence[Record],
+    columns: list[str],
+    cell: Callable[[list[Record], str, float], Cell],
+) -> list[Row]:
+    published, rows = PUBLISHED.get(name, {}), []
+    for method in dict.fromkeys([*published, *methods, *(record.run.method for record in records)]):
+        found, values = [record for record in records if record.run.method == method], published.get(method, [])
+        cells = {
+            column: cell(found, column, values[k] if k < len(values) else math.nan) for k, column in enumerate(columns)
+        }
+        rows.append(_row(method, found, cells, quoted=method in published and method not in METHODS))
+    return rows
+
+
+def _row(title: str, found: list[Record], cells: dict[str, Cell], quoted: bool) -> Row:
+    status = "measured" if found else "quoted" if quoted else "not run"
+    return Row(title, status, len({record.run.seed for record in found}), cells)
+
+
+def markdown(title: str, rows: Sequence[Row], notes: Iterable[str]) -> str:
+    paired = {column for row in rows for column, cell in row.cells.items() if cell.published is not None}
+
+    def text(row: Row, column: str) -> str:
+        cell = row.cells[column]
+        published = "–" if cell.published is None else f"{100 * cell.published:.1f}"
+        measured = "not run" if cell.mean is None else f"{100 * cell.mean:.1f}"
+        measured += "" if cell.deviation is None else f" ± {100 * cell.deviation:.1f}"
+        measured += f" ({cell.remark})" * bool(cell.remark)
+        return published if row.status == "quoted" else f"{published} / {measured}" if column in paired else measured
+
+    head = ["Method", "Status", "Seeds", *rows[0].cells]
+    body = [
+        [_escaped(row.method), row.status, str(row.seeds or ""), *(text(row, k) for k in row.cells)] for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(head, *body, strict=True)]
+    lines = [f"| {' | '.join(map(str.ljust, line, widths))} |" for line in (head, ["-" * n for n in widths], *body)]
+    legend = "In %" + ", as published / measured" * bool(paired) + ". ± is the deviation over seeds."
+    return "\n".join([f"# {title}", "", legend, "", *lines, "", *(f"- {note}" for note in notes), ""])
+
+
+def _escaped(text: str) -> str:
+    return "".join(f"\\{letter}" if letter in "\\|<>[]*`" else letter for letter in text)

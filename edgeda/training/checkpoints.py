@@ -1,0 +1,60 @@
+"""Saved states of a long job, each filed under a digest of all that led to it.
+
+A job resumes by running again: a stage that finds its digest takes up from there. Anything that would change the
+result changes the digest, so a stale checkpoint is never found.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+from torch import Tensor
+
+from edgeda import atomic
+from edgeda.training import parallel
+
+State = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    folder: Path
+    _used: set[Path] = field(default_factory=set)
+
+    def load(self, stage: str, key: str) -> State | None:
+        state = None
+        if parallel.leads():
+            with suppress(FileNotFoundError, safetensors.SafetensorError):
+                state = safetensors.torch.load(self._path(stage, key).read_bytes())
+        return parallel.from_leader(state)
+
+    def save(self, stage: str, key: str, state: State) -> None:
+        if parallel.leads():
+            flat = {name: value.detach().cpu().contiguous() for name, value in state.items()}
+            atomic.write(self._path(stage, key), safetensors.torch.save(flat))
+
+    def clear(self, stage: str | None = None) -> None:
+        """Remove this job's checkpoints of one stage, or all that are there, and the folder if it is then empty."""
+        if parallel.leads():
+            everything = [*self.folder.glob("*.checkpoint"), *self.folder.glob(".*.checkpoint.*.part")]
+            for path in [path for path in self._used if path.name.startswith(stage)] if stage else everything:
+                path.unlink(missing_ok=True)
+            with suppress(OSError):
+                self.folder.rmdir()
+
+    def _path(self, stage: str, key: str) -> Path:
+        self._used.add(path := self.folder / f"{stage}-{digest([version('edgeda'), key])}.checkpoint")
+        return path
+
+
+def digest(parts: Iterable[object]) -> str:
+    whole = hashlib.sha256()
+    for part in parts:
+        part = part.detach().cpu().numpy() if isinstance(part, Tensor) else part
+        whole.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode())
+    return whole.hexdigest()[:24]

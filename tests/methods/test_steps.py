@@ -1,0 +1,232 @@
+"""Each method's steps, done again in plain torch from its paper's equations."""
+
+import copy
+import itertools
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+import edgeda
+from edgeda.data.layout import Layout
+from edgeda.methods import METHODS, Task
+from edgeda.methods.recipe import Recipe
+from edgeda.nets.front_ends import FrontEnd
+from edgeda.nets.interpreter import Interpreter
+from edgeda.nets.network import build_network
+from edgeda.training.domain import Domain
+from edgeda.training.loop import Trainer
+
+STEPS, BATCH, RATE, WEIGHT, GAMMA, MARGIN = 3, 8, 0.05, 0.6, 0.7, 5
+RECIPE = Recipe(
+    front_ends=("standard",),
+    network="",
+    steps=STEPS,
+    batch=BATCH,
+    optimiser="sgd",
+    schedule="constant",
+    learning_rate=RATE,
+    weight_decay=0,
+    label_smoothing=0,
+    augmentation=0,
+    gamma=GAMMA,
+    margin=MARGIN,
+    transfer=WEIGHT,
+    regularisation=0.01,
+)
+
+
+class Plain:
+    """The network and the method's own modules as they were at the start, and the present batches."""
+
+    def __init__(self, body, head, method):
+        self.body, self.head, self.frozen = body, head, copy.deepcopy(body)
+        self.own = nn.ModuleDict({name: copy.deepcopy(module) for name, module in method.named_children()})
+        self.fixed, self.model, self.optimisers = dict(method.named_buffers()), nn.Sequential(body, head), {}
+
+    def step(self, name, loss, *modules, rate=RATE):
+        parameters = [p for module in modules for p in module.parameters()]
+        optimiser = self.optimisers.setdefault(name, torch.optim.SGD(parameters, rate, 0.9))
+        for parameter, gradient in zip(parameters, torch.autograd.grad(loss, parameters), strict=True):
+            parameter.grad = gradient
+        optimiser.step()
+
+    def features(self):
+        return self.body(self.xs), self.body(self.xt)
+
+    def supervised(self, zs):
+        return F.cross_entropy(self.head(zs), self.ys)
+
+
+def with_term(term):
+    def step(p):
+        zs, zt = p.features()
+        p.step("model", p.supervised(zs) + WEIGHT * term(p, zs, zt), p.model)
+
+    return step
+
+
+def aada(p, opposite=False, extra=lambda p, zs, zt: 0):
+    def energy(z):
+        z = z / z.square().mean(1, keepdim=True).sqrt()
+        return F.mse_loss(p.own.autoencoder.layers(z), z)
+
+    zs, zt = p.features()
+    fixed, moved = (zt, zs) if opposite else (zs, zt)
+    p.step("model", p.supervised(zs) + GAMMA * energy(moved) + WEIGHT * extra(p, zs, zt), p.model)
+    p.step("critic", energy(fixed.detach()) + F.relu(MARGIN - energy(moved.detach())), p.own)
+
+
+def clustering(p, zs, zt):
+    costs = []
+    for a, b in itertools.combinations([q for q in p.head(zt).softmax(1) if q.max() > 0.8], 2):
+        both = torch.stack([F.kl_div(y.log(), x.detach(), reduction="sum") for x, y in ((a, b), (b, a))])
+        costs.append(both.sum() if a.argmax() == b.argmax() else F.relu(2 - both).sum())
+    assert costs
+    return torch.stack(costs).mean()
+
+
+def gaussian(z, width=1):
+    squared = (z[:, None] - z).square().sum(2)
+    return torch.exp(-squared / (width * squared.mean().item()))
+
+
+def mmd(p, zs, zt):
+    signs = torch.tensor([1.0] * BATCH + [-1.0] * BATCH) / BATCH
+    return sum(signs @ gaussian(torch.cat([zs, zt]), 2.0**k) @ signs for k in range(-2, 3))
+
+
+def coral(p, zs, zt):
+    return torch.linalg.matrix_norm(zs.T.cov() - zt.T.cov()) ** 2 / (4 * zs.shape[1] ** 2)
+
+
+def primal(kernel):
+    """Minus the best critic's loss, found in the primal. The dual must give the network the same gradient."""
+
+    def term(p, zs, zt):
+        k, y = kernel(torch.cat([zs, zt])).double() + 1, torch.tensor([1.0] * BATCH + [-1.0] * BATCH).double()
+        # f(x) = Σ cᵢ k(xᵢ, x). As the points move, ‖f‖² = cᵀKc, and c is optimal, so it may be held.
+        c = torch.zeros(2 * BATCH, dtype=torch.float64, requires_grad=True)
+
+        def loss(k):
+            return F.softplus(-y * (k @ c)).sum() + 0.01 * 2 * BATCH / 2 * c @ k @ c
+
+        for _ in range(12):
+            curvature = torch.autograd.functional.hessian(
+                lambda c: F.softplus(-y * (k.detach() @ c)).sum() + 0.01 * BATCH * c @ k.detach() @ c, c
+            )
+            (slope,) = torch.autograd.grad(loss(k.detach()), c)
+            c.data -= torch.linalg.pinv(curvature, rtol=1e-15) @ slope
+        return -loss(k).float() / (2 * BATCH)
+
+    return term
+
+
+def tell_apart(source, target):
+    scores = torch.cat([source, target])
+    return F.binary_cross_entropy_with_logits(scores, torch.cat([torch.ones_like(source), torch.zeros_like(target)]))
+
+
+def dann(p, conditional=False, spectral=False):
+    def seen(z):
+        q = p.head(z).softmax(1).detach()
+        if conditional and p.fixed:
+            return (z @ p.fixed["of_features"]) * (q @ p.fixed["of_classes"]) / 32
+        return torch.stack([torch.kron(*pair) for pair in zip(q, z, strict=True)]) if conditional else z
+
+    zs, zt = p.features()
+    ramp = WEIGHT * (2 / (1 + math.exp(-10 * p.progress)) - 1)
+    loss = p.supervised(zs) - ramp * tell_apart(p.own.critic(seen(zs)), p.own.critic(seen(zt)))
+    critic = tell_apart(p.own.critic(seen(zs).detach()), p.own.critic(seen(zt).detach()))
+    p.step("model", loss + spectral * 1e-4 * sum(torch.linalg.svdvals(z)[0] ** 2 for z in (zs, zt)), p.model)
+    p.step("critic", critic, p.own)
+
+
+def adda(p):
+    zt = p.body(p.xt)
+    p.step("critic", tell_apart(p.own.critic(p.frozen(p.xs)), p.own.critic(zt.detach())), p.own)
+    p.step("encoder", -p.own.critic(zt).sigmoid().log().mean(), p.body, rate=WEIGHT * RATE)
+
+
+def mcd(p):
+    def second(z):
+        return F.linear(z, *p.own.parameters())
+
+    def source():
+        zs = p.body(p.xs)
+        return p.supervised(zs) + F.cross_entropy(second(zs), p.ys)
+
+    def discrepancy():
+        zt = p.body(p.xt)
+        return WEIGHT * F.l1_loss(p.head(zt).softmax(1), second(zt).softmax(1))
+
+    p.step("A", source(), p.model, p.own)
+    p.step("B", source() - discrepancy(), p.head, p.own)
+    for _ in range(2):
+        p.step("C", discrepancy(), p.body)
+
+
+def wgan(p):
+    (zs, zt), critic = p.features(), p.own.critic
+    for _ in range(5):
+        share = torch.rand(BATCH, 1)
+        between = ((1 - share) * zs + share * zt).detach().requires_grad_()
+        slopes = torch.autograd.grad(critic(between), between, torch.ones(BATCH, 1), create_graph=True)[0].norm(dim=1)
+        p.step("critic", (critic(zt.detach()) - critic(zs.detach())).mean() + 10 * ((slopes - 1) ** 2).mean(), p.own)
+    p.step("model", p.supervised(zs) + 0.1 * WEIGHT * (critic(zs) - critic(zt)).mean(), p.model)
+
+
+EQUATIONS = {
+    "aada": aada,
+    "aada-opposite": lambda p: aada(p, opposite=True),
+    "aada-ccn": lambda p: aada(p, extra=clustering),
+    "dual-linear": with_term(primal(lambda z: F.cosine_similarity(z[:, None], z[None], 2))),
+    "dual-kernel": with_term(primal(gaussian)),
+    "mmd": with_term(mmd),
+    "coral": with_term(coral),
+    "dann": dann,
+    "adda": adda,
+    "cdan": lambda p: dann(p, conditional=True),
+    "mcd": mcd,
+    "bsp": lambda p: dann(p, spectral=True),
+    "bsp-cdan": lambda p: dann(p, conditional=True, spectral=True),
+    "ccn": with_term(clustering),
+    "wgan": wgan,
+}
+ADAPTING = [name for name in METHODS if name != "source"]
+
+
+@pytest.mark.parametrize(("name", "width"), [*((name, 16) for name in ADAPTING), ("cdan", 1400)])
+def test_steps_equal_the_equations(name, width):
+    torch.manual_seed(0)
+    body, head = nn.Sequential(nn.Flatten(), nn.Linear(10, width), nn.Tanh()), nn.Linear(width, 3)
+    head.weight.data *= 10 if "ccn" in name else 1  # so that some predictions are confident
+    xs, ys, xt = torch.randn(20, 2, 5), torch.randint(3, (20,)), 2 * torch.randn(30, 2, 5) + 1
+    network = Interpreter(build_network(nn.Sequential(body, head), (2, 5), 3))
+    method, front_end = METHODS[name](Task(network, RECIPE, 20, 30)), FrontEnd(Layout("generic", (2, 5)))
+    plain = Plain(body, head, method)
+    trainer = Trainer(method, Domain(front_end, xs, ys), Domain(front_end, xt), STEPS)
+    trainer.bf16 = False
+    torch.manual_seed(1)
+    trainer.run()
+    torch.manual_seed(1)
+    for step in range(STEPS):
+        i, j = torch.randint(20, (BATCH,)), torch.randint(30, (BATCH,))
+        plain.xs, plain.ys, plain.xt, plain.progress = xs[i], ys[i], xt[j], step / STEPS
+        EQUATIONS[name](plain)
+    found, expected = [*network.parameters(), *method.parameters()], [*plain.model.parameters(), *plain.own.parameters()]
+    torch.testing.assert_close(found, expected, atol=1e-6, rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", ADAPTING)
+def test_each_method_adapts_signals_and_pictures(name, lab, home, lab_model, bars):
+    models = [
+        edgeda.adapt(lab, home, model=lab_model, method=name, steps=10, recipe={"adaptation_rate": 1e-4}),
+        edgeda.adapt(bars, bars[0] // 2, method=name, steps=10, network="dann-mnist", recipe={"batch": 4}),
+    ]
+    for model in models:
+        losses = [curve for key, curve in model.trained.curves.items() if key.startswith("Adapting")]
+        assert losses and all(torch.tensor(curve).isfinite().all() for curve in losses)
+    assert models[0].summary.adapted and models[0].trained.unadapted
