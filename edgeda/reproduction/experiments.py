@@ -49,7 +49,7 @@ def _sensitivity(method: str) -> list[Setting]:
 
 def _stability(method: str) -> list[Setting]:
     name, usual = ("gamma", 0.01) if method.startswith("aada") else ("transfer", 1.0)
-    brief = {"steps": 800, "source_share": 0.6, "batch": 32}
+    brief = {"steps": 800, "source_share": 0.6}
     grid = itertools.product((1e-4, 5e-4, 2.5e-3), (0.1, 1, 10))
     return [{**brief, "adaptation_rate": rate, name: usual * factor} for rate, factor in grid]
 

@@ -1,7 +1,7 @@
 """Why a game is unstable and its dual is not, in two dimensions (Usman, Saenko and Kulis, 2017)."""
 
-import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,26 +12,25 @@ from torch import Tensor
 from edgeda.methods.dual import dual_objective, gaussian_kernel, linear_kernel, signed
 from edgeda.reproduction.records import Record, Run
 
-POINTS, STEPS, EVERY = 40, 1500, 10
-RATE, PENALTY = 0.1, 1.0
+POINTS, STEPS, EVERY = 40, 1000, 5
+RATE, PENALTY = 0.1, 2.0
 KERNELS: dict[str, Callable[[Tensor], Tensor]] = {"dual-linear": linear_kernel, "dual-kernel": gaussian_kernel}
 METHODS = ("primal", *KERNELS)
 TITLE = "Point clouds (Usman et al., 2017, Fig. 3)"
 NOTES = (
     f"A cloud of {POINTS} points is shifted onto another, in {STEPS} steps of simultaneous gradient descent. "
     "The primal has a linear logistic critic, and the duals a weight α per point. "
-    "The gap is the distance between the clouds' means, averaged over the last quarter of the steps."
+    "All have the same λ and step size. The gap is between the clouds' means; it and the way that the moving "
+    "cloud travelled are relative to the first gap."
 )
 
 
 def trial(run: Run, steps: int | None) -> Record:
     """Its score is the final gap, and `before` the first."""
-    fixed, moving = (
-        torch.randn(2, POINTS, 2, generator=torch.Generator().manual_seed(run.seed), dtype=torch.float64) / 2
-    )
+    random = torch.Generator().manual_seed(run.seed)
+    fixed, moving = torch.randn(2, POINTS, 2, generator=random, dtype=torch.float64) / 2
     shift = torch.tensor([2.0, 1.0], dtype=torch.float64, requires_grad=True)
-    # The critic starts across the gap, as a random one partly does.
-    critic = torch.tensor([-0.5, 1.0, 0.0], dtype=torch.float64, requires_grad=True)
+    critic = torch.randn(3, generator=random, dtype=torch.float64, requires_grad=True)
     logits = torch.zeros(2 * POINTS, dtype=torch.float64, requires_grad=True)
     y, path = torch.cat([torch.ones(POINTS), -torch.ones(POINTS)]), []
     for step in range(steps or STEPS):
@@ -39,18 +38,19 @@ def trial(run: Run, steps: int | None) -> Record:
         if step % EVERY == 0:
             path.append(x[POINTS:].mean(0).tolist())
         if run.method == "primal":
-            loss = F.softplus(-y * (x @ critic[:2] + critic[2])).sum() + PENALTY / 2 * critic.square().sum() / POINTS
+            loss = F.softplus(-y * (x @ critic[:2] + critic[2])).sum() + PENALTY / 2 * critic.square().sum()
             rates = {shift: -RATE / POINTS, critic: RATE / POINTS}
         else:
-            loss = dual_objective(signed(KERNELS[run.method](x), POINTS), logits, PENALTY * POINTS)
-            rates = {shift: RATE / POINTS * 4, logits: RATE * 4}
+            loss = dual_objective(signed(KERNELS[run.method](x), POINTS), logits, PENALTY)
+            rates = {shift: RATE / POINTS, logits: RATE}
         with torch.no_grad():
             for (value, rate), gradient in zip(rates.items(), torch.autograd.grad(loss, list(rates)), strict=True):
                 value -= rate * gradient
     gaps = np.linalg.norm(np.array(path) - fixed.mean(0).numpy(), axis=1)
-    details = {"fixed": fixed.tolist(), "moved": (moving + shift).tolist(), "path": path}
+    details: dict[str, Any] = {"fixed": fixed.tolist(), "moved": (moving + shift).tolist(), "path": path}
+    details["way"] = float(np.linalg.norm(np.diff(path, axis=0), axis=1).sum())
     curve = [[EVERY * k, gap] for k, gap in enumerate(gaps.tolist())]
-    return Record(run, float(gaps[-math.ceil(len(gaps) / 4) :].mean()), float(gaps[0]), curve, details=details)
+    return Record(run, float(gaps[-1]), float(gaps[0]), curve, details=details)
 
 
 def figure(records: Sequence[Record]) -> Figure:

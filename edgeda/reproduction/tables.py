@@ -98,9 +98,9 @@ def sensitivity_rows(name: str, experiment: Experiment, records: Sequence[Record
 
 def gap_rows(methods: Sequence[str], records: Sequence[Record]) -> list[Row]:
     def cell(found: list[Record], column: str, published: float) -> Cell:
-        return Cell.of([record.score / record.before for record in found])
+        return Cell.of([(r.score if column == "Gap at the end" else r.details["way"]) / r.before for r in found])
 
-    return _rows("", methods, records, ["Gap, in % of the first"], cell)
+    return _rows("", methods, records, ["Gap at the end", "Way travelled"], cell)
 
 
 def _rows(

@@ -9,6 +9,7 @@ from edgeda.methods.self_training import SelfTraining, SourceFree
 from edgeda.nets.interpreter import Interpreter
 from edgeda.strategies.evidence import Evidence
 from edgeda.strategies.job import Job, Outcome, Start
+from edgeda.strategies.prototypes import prototype_labels
 from edgeda.strategies.pseudo_labels import averaged_predictions, balanced, surest
 from edgeda.training.domain import Domain, take_statistics
 from edgeda.training.loop import Trainer
@@ -78,13 +79,17 @@ def self_train(start: Start, unlabelled: Domain | None, few: Domain | None, job:
         odds = max(1, LABELLED_DRAWS / (1 - LABELLED_DRAWS) * guessed / len(few))
         trainer.draw_by("target", torch.cat([torch.ones(guessed), torch.full((len(few),), odds)]))
     domains = (source, target) if source and recipe.statistics == "joint" else (target,)
+    clustered = prototype_labels(source, unlabelled, shares) if start.intake.trunk and source and unlabelled else None
 
-    def relabel(progress: float) -> None:
+    def predicted(progress: float) -> Tensor:
         assert unlabelled is not None
         take_statistics(network, *(domains if progress else (unlabelled,)))
         now, remembered = averaged_predictions(network, unlabelled, recipe.augmentation), method.predictions[:guessed]
         remembered.copy_((now + remembered) / 2 if progress else now)
-        labels = balanced(F.normalize(remembered**recipe.sharpening, 1), shares, recipe.balance)
+        return balanced(F.normalize(remembered**recipe.sharpening, 1), shares, recipe.balance)
+
+    def relabel(progress: float) -> None:
+        labels = predicted(progress) if clustered is None else clustered
         method.pseudo_labels[:guessed] = labels
         method.shares.copy_(labels.mean(0))
         method.trust[:guessed] = surest(labels, FIRST_TRUSTED + (LAST_TRUSTED - FIRST_TRUSTED) * progress)

@@ -60,7 +60,7 @@ def test_the_demo_says_that_it_is_simulated(cli):
         ("adapt --source {lab} --target {home} --recipe typo.toml", "typo.toml: `step`"),
         ("adapt --source {lab} --target swapped.npz --out swapped.npz", "would be lost"),
         ("adapt --source {lab} --target {home} --out typo.toml/model", "cannot be written"),
-        ("adapt --model {files}/model.onnx --target {home}", "cannot be trained"),
+        ("adapt --model {files}/model.onnx --target {home}", "is an export"),
         ("evaluate --data {home}", "model.edgeda: is damaged"),
         ("evaluate {lab} --data {home}", "not an edgeda model"),
         ("evaluate {files}/model.onnx --data swapped.npz", "has no `y`"),

@@ -216,7 +216,10 @@ def test_steps_equal_the_equations(name, width):
         i, j = torch.randint(20, (BATCH,)), torch.randint(30, (BATCH,))
         plain.xs, plain.ys, plain.xt, plain.progress = xs[i], ys[i], xt[j], step / STEPS
         EQUATIONS[name](plain)
-    found, expected = [*network.parameters(), *method.parameters()], [*plain.model.parameters(), *plain.own.parameters()]
+    found, expected = (
+        [*network.parameters(), *method.parameters()],
+        [*plain.model.parameters(), *plain.own.parameters()],
+    )
     torch.testing.assert_close(found, expected, atol=1e-6, rtol=1e-5)
 
 
