@@ -21,7 +21,8 @@ from sklearn.metrics import roc_auc_score
 
 import edgeda
 from edgeda.data.labels import Labelled
-from protocol import SETS, Pair, pair
+from edgeda.reproduction.tasks import Split
+from protocol import SETS, pair
 
 RUNS = Path("runs")
 Record = dict[str, Any]
@@ -39,8 +40,12 @@ class Run:
     _models: dict[int | None, edgeda.Model] = field(default_factory=dict)
 
     @property
-    def pair(self) -> Pair:
+    def pair(self) -> Split:
         return pair(self.name, self.index)
+
+    @property
+    def metric(self) -> str:
+        return SETS[self.name][self.index].metric
 
     @property
     def random(self) -> np.random.Generator:
@@ -75,7 +80,7 @@ class Run:
         test = self.pair.test.take(np.flatnonzero(self.pair.test.y != without))
         baseline = self.baseline(without)
         after, before = (each.evaluate(test) for each in (model, baseline))
-        record = {"score": getattr(after, self.pair.metric), "before": getattr(before, self.pair.metric)}
+        record = {"score": getattr(after, self.metric), "before": getattr(before, self.metric)}
         if len(absent):
             rows = test.take(np.flatnonzero(np.isin(test.y, absent)))
             record["absent"] = model.evaluate(rows).accuracy - baseline.evaluate(rows).accuracy
@@ -87,7 +92,7 @@ def auto(run: Run) -> Record:
     with tempfile.TemporaryDirectory() as folder:
         export = model.export(folder, int8=True)
         exported = [edgeda.load(file) for file in export.files]
-        int8 = [getattr(each.evaluate(test), run.pair.metric) for each in exported]
+        int8 = [getattr(each.evaluate(test), run.metric) for each in exported]
         shuffled = test.windows.x[run.random.permutation(len(test))]
         now, earlier = (list(edgeda.run(each, shuffled)) for each in (exported[1], run.unadapted()))
     return run.scored(model) | {
@@ -226,7 +231,7 @@ def main() -> None:
     given = parser.parse_args()
     for seed in given.seeds:
         for name in given.sets:
-            for index in (k for k in range(len(SETS[name][1])) if k in (given.pairs or [k])):
+            for index in (k for k in range(len(SETS[name])) if k in (given.pairs or [k])):
                 run = Run(name, index, seed, given.steps)
                 for title, case in (item for group in given.cases for item in CASES[group].items()):
                     if (path := RUNS / f"{name}-{index}-{seed}-{title}.json").exists() or given.skip in title:

@@ -17,6 +17,7 @@ from edgeda.graph import Graph, Node
 from edgeda.runtime.card import Card
 
 HEADER = "edgeda"
+LARGEST_BYTES = 2**31
 Arrays = Mapping[str, np.ndarray]
 
 
@@ -95,6 +96,8 @@ def read(path: Path) -> Trained:
     archive = Archive(path)
     if HEADER not in archive:
         raise InputError(f"{path}: is not an edgeda model. Give the file that `edgeda adapt` or `edgeda train` wrote.")
+    if archive.unpacked_bytes > LARGEST_BYTES:
+        raise InputError(f"{path}: unpacks to over {LARGEST_BYTES // 2**30} GB, the limit for a model. Check the file.")
 
     def table(name: str) -> dict[str, np.ndarray]:
         return {key.partition("/")[2]: archive[key] for key in archive if key.startswith(f"{name}/")}

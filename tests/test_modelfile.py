@@ -8,6 +8,7 @@ import pytest
 import edgeda
 from edgeda import InputError, atomic
 from edgeda.data import simulation
+from edgeda.devices.stream import Stream
 from edgeda.runtime import card
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -36,6 +37,20 @@ def test_a_model_of_each_format_still_predicts_adapts_and_exports(version, tmp_p
     kept = edgeda.adapt(None, data["x"], model=model)
     exported = edgeda.load(kept.export(tmp_path).files[0])
     np.testing.assert_allclose(exported.scores(data["x"]), data["scores"], atol=1e-3)
+
+
+@pytest.mark.parametrize("version", range(1, card.FORMAT + 1))
+@pytest.mark.parametrize("format", ["onnx", "tflite"])
+def test_an_export_of_each_format_still_predicts(version, format):
+    model, data = edgeda.load(FIXTURES / f"model-{version}.{format}"), np.load(FIXTURES / f"model-{version}.npz")
+    np.testing.assert_allclose(model.scores(data["x"]), data["scores"], atol=0.05)
+
+
+@pytest.mark.parametrize("name", ["esp32.csv", "imu.csv", "ruview.pcap", "camera.mjpeg"])
+def test_a_recording_of_each_container_still_gives_its_frames(name):
+    frames = [frame for batch in Stream(str(FIXTURES / f"take-1-{name}")).batches() for frame in batch.frames]
+    values = [np.frombuffer(f.values, np.uint8) if "camera" in name else f.form.channels(f.values) for f in frames]
+    np.testing.assert_allclose(np.concatenate(values), np.load(FIXTURES / "take-1.npz")[name], 1e-5)
 
 
 def test_a_newer_format_says_so(files, tmp_path):

@@ -51,6 +51,7 @@ def train(
         raise InputError(f"`train` has no target for the method `{method}` to adapt to. Use `edgeda adapt`.")
     out = out or Path(f"{Path(source[0]).absolute().stem}.edgeda")
     options.check_out(out, *source)
+    options.look_over(*source)
     with _resumable(out) as checkpoints, console.progress_bars() as progress:
         adapter = edgeda.Adapter(
             list(source),
@@ -111,6 +112,7 @@ def adapt(
     files = [out / f"{name}.edgeda" for name in _distinct_names(target)] if fleet else [out]
     for file in files:
         options.check_out(file, *source or (), *target, *labelled or (), model)
+    options.look_over(*source or (), *([] if fleet else target + (labelled or [])))
     results, failed = [], []
     with _resumable(out / "fleet" if fleet else out) as checkpoints, console.progress_bars() as progress:
         adapter = edgeda.Adapter(

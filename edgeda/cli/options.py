@@ -58,6 +58,12 @@ def listed(values: list[str] | None) -> list[str]:
     return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
 
 
+def look_over(*addresses: str) -> None:
+    from edgeda.data import inputs
+
+    inputs.look_over(*addresses)
+
+
 def check_out(out: Path, *inputs: str | Path | None) -> None:
     if out.exists() and any(name and Path(name).exists() and out.samefile(name) for name in inputs):
         raise InputError(f"{out}: is also an input, and would be lost. Give another --out.")

@@ -8,10 +8,12 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Literal
 
 import numpy as np
 from numpy.lib import format as npy
 
+from edgeda.data import scratch
 from edgeda.errors import InputError
 
 MAX_UNPACKED_BYTES = 16 * 2**30
@@ -47,7 +49,28 @@ class Archive(Mapping[str, np.ndarray]):
     def __contains__(self, key: object) -> bool:
         return key in self._members
 
+    @property
+    def unpacked_bytes(self) -> int:
+        return sum(member.file_size for member in self._members.values())
+
     def __getitem__(self, key: str) -> np.ndarray:
+        member = self._members[key]
+        with self._opened(key) as (file, shape, order, dtype):
+            if member.file_size < MAPPED_FROM_BYTES:
+                file.seek(0)
+                return npy.read_array(file, allow_pickle=False)
+            if member.compress_type == zipfile.ZIP_STORED:
+                return np.memmap(self.path, dtype, "r", self._start(member) + file.tell(), shape, order)
+            blocks = (np.frombuffer(block, np.uint8) for block in iter(lambda: file.read(2**24), b""))
+            return scratch.stacked(blocks, member.file_size - file.tell()).view(dtype).reshape(shape, order=order)
+
+    def shape(self, key: str) -> tuple[int, ...]:
+        with self._opened(key) as (_, shape, _, _):
+            return shape
+
+    @contextmanager
+    def _opened(self, key: str) -> Iterator[tuple[IO[bytes], tuple[int, ...], Literal["C", "F"], np.dtype]]:
+        """The member at its first value, and what its header declares."""
         member = self._members[key]
         with _reading(self.path), zipfile.ZipFile(self.path) as archive, archive.open(member) as file:
             read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
@@ -60,17 +83,14 @@ class Archive(Mapping[str, np.ndarray]):
             size = math.prod(shape) * dtype.itemsize
             if file.tell() + size != member.file_size:
                 raise ValueError(f"`{key}` is not as long as it says")
-            if member.compress_type == zipfile.ZIP_STORED and size >= MAPPED_FROM_BYTES:
-                start = self._start(member) + file.tell()
-                return np.memmap(self.path, dtype, "r", start, shape, "F" if fortran else "C")
-            if size > max(MAPPED_FROM_BYTES, min(MAX_UNPACKED_BYTES, MAX_EXPANSION * member.compress_size)):
+            limit = max(MAPPED_FROM_BYTES, min(MAX_UNPACKED_BYTES, MAX_EXPANSION * member.compress_size))
+            if member.compress_type != zipfile.ZIP_STORED and size > limit:
                 raise InputError(
                     f"{self.path}: `{key}` unpacks to {size / 2**30:.1f} GB, past the limit for compressed arrays "
                     f"({MAX_UNPACKED_BYTES // 2**30} GB, or {MAX_EXPANSION} times the packed size). "
                     "Save it with numpy.savez, which is read from disk as needed."
                 )
-            file.seek(0)
-            return npy.read_array(file, allow_pickle=False)
+            yield file, shape, "F" if fortran else "C", dtype
 
     def _start(self, member: zipfile.ZipInfo) -> int:
         with self.path.open("rb") as file:

@@ -14,7 +14,7 @@ from edgeda.data import arrays
 from edgeda.data.captures import Take, cut_takes
 from edgeda.data.cutting import Cut, Reading
 from edgeda.data.labels import Labelled
-from edgeda.data.windows import Windows
+from edgeda.data.windows import Windows, check_size
 from edgeda.devices.jpeg import START, JpegDecoder
 from edgeda.devices.links import is_live
 from edgeda.errors import InputError
@@ -104,7 +104,9 @@ class Reader:
     def _file(self, path: Path) -> Opened:
         start = first_bytes(path)
         if start.startswith(arrays.ZIP_MAGICS):
-            return Opened("npz", str(path), arrays.Archive(path))
+            archive = arrays.Archive(path)
+            check_size(archive.shape("x") if "x" in archive else (), str(path))
+            return Opened("npz", str(path), archive)
         if start.startswith(arrays.NPY_MAGIC):
             return Opened("npy", str(path), {"x": arrays.read_npy(path)})
         return self._pictures([path], None, str(path))
@@ -161,6 +163,18 @@ def unlabelled(data: Data, name: str = "the data") -> Windows:
 
 def labelled(data: Data, name: str = "the data") -> Labelled:
     return Reader().labelled(data, name)
+
+
+def look_over(*addresses: str) -> None:
+    """Refuse what a file's first bytes and headers give away, before anything slow is imported or trained."""
+    for address in addresses:
+        if address != "-" and not is_live(address) and not (path := Path(address)).is_dir():
+            if (start := first_bytes(path)).startswith(arrays.ZIP_MAGICS):
+                Reader().open(path, address)
+            elif _is_picture(start) and not is_capture(address):
+                from edgeda.data.pictures import size_of
+
+                size_of(path)
 
 
 def is_capture(address: str) -> bool:

@@ -46,7 +46,8 @@ def stacked(blocks: Iterable[np.ndarray], rows: int) -> np.ndarray:
             whole = empty((rows, *block.shape[1:]), block.dtype)
         whole[row : row + len(block)] = block
         row += len(block)
-    assert whole is not None and row == rows
+    if whole is None or row != rows:
+        raise EOFError(f"{row} of {rows} rows")
     return whole
 
 

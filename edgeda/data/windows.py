@@ -1,5 +1,6 @@
 """Unlabelled windows: the only type that a target has, so that its labels cannot leak."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -40,8 +41,7 @@ class Windows:
                 f"{name}: x has {x.ndim} axes ({times(x.shape)}). "
                 "Give signals as (N, channels, time) and images as (N, H, W[, C])."
             )
-        if x[0].size > MAX_WINDOW_VALUES:
-            raise InputError(f"{name}: a window has over {MAX_WINDOW_VALUES:,} values. Cut shorter windows.")
+        check_size(x.shape, name)
         windows = cls(_magnitudes(x) if x.dtype.kind == "c" else x, name, rate_hz, kind or _kind_of_type(x))
         if x.dtype.kind in "fc":
             windows._check_values()
@@ -76,6 +76,11 @@ class Windows:
                 f"{self.name}: {len(bad)} of {len(self)} windows hold NaN, infinity or values over "
                 f"{LARGEST_VALUE:g} (the first is row {bad[0]}). Fill or remove them."
             )
+
+
+def check_size(shape: tuple[int, ...], name: str) -> None:
+    if math.prod(shape[1:]) > MAX_WINDOW_VALUES:
+        raise InputError(f"{name}: a window has over {MAX_WINDOW_VALUES:,} values. Cut shorter windows.")
 
 
 def spread_rows(total: int, count: int) -> np.ndarray:

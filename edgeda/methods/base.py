@@ -91,6 +91,8 @@ class Method(nn.Module):
     uses_target: ClassVar[bool] = True
     encodes_source: ClassVar[bool] = True
     """Whether source batches go through the network that is being adapted."""
+    recordable: ClassVar[bool] = True
+    """Whether CUDA may record a step once and replay it, which a step that waits for a value does not allow."""
 
     def __init__(self, task: Task) -> None:
         super().__init__()

@@ -19,6 +19,8 @@ NEWTON_STEPS = 6
 class DualLinear(Method):
     """α is minimised anew on each batch. Kept per window, it would hardly move in a set that is seen a few times."""
 
+    recordable = False  # the solver may wait for the GPU
+
     def kernel(self, features: Tensor) -> Tensor:
         return linear_kernel(F.normalize(features))  # or shrinking the features would lower the distance
 

@@ -80,7 +80,10 @@ class Trainer:
         alone = parallel.processes() == 1
         self.forward = self.network if alone else parallel.Shared(self.network, self.recipe.batch)
         self._records = (
-            self.device.type == "cuda" and alone and all(domain.resident for domain in self.domains.values())
+            self.device.type == "cuda"
+            and alone
+            and method.recordable
+            and all(domain.resident for domain in self.domains.values())
         )
         self.steps, self.done = steps, 0
         self.progress = torch.zeros((), device=self.device)
