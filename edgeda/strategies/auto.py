@@ -1,5 +1,7 @@
 """`auto`: self-training with AADA where the target supports it, and the unadapted model where it does not."""
 
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -23,6 +25,7 @@ SOURCE_FREE_STEPS, SOURCE_FREE_RATE, SOURCE_FREE_KEPT = 0.25, 1 / 6, 0.3
 
 def auto(start: Start, target: Domain, few: Domain | None, classes: tuple[str, ...], job: Job) -> Outcome:
     evidence = Evidence.of(start, target)
+    evidence = replace(evidence, anchored=few is not None)
     doubt, advice = _doubt(evidence, start, classes)
     if evidence.unshifted and few is None and not doubt:
         return Outcome(start.network, False, "Kept the unadapted model: the target already looks like the source.")
@@ -54,6 +57,12 @@ def _doubt(evidence: Evidence, start: Start, classes: tuple[str, ...]) -> tuple[
         )
     rare = evidence.absent | (evidence.as_is.shares < start.source_shares / 2)
     advice = f"Record more of {names(rare) or 'the rarer classes'}, or label a few windows per class for --labelled."
+    if evidence.crowded and not rare.any():
+        top = evidence.as_is.shares - start.source_shares
+        return (
+            f"the target seems to hold too much of {names(top == top.max())}, or a like class that the source lacks",
+            "Record the classes in more even shares, and add to the source whatever else happens there.",
+        )
     if evidence.lopsided:
         common = evidence.as_is.shares > 1.25 * start.source_shares
         return f"the target seems to hold too much of {names(common)}, and adapting could lose other classes", advice

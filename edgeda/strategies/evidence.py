@@ -20,7 +20,8 @@ FEWEST_WINDOWS, FEWEST_PER_CLASS = 40, 4
 SKEW_AS_IS, SKEW_WITH_STATISTICS, SKEW_IF_LOST = 0.35, 0.22, 0.3
 RELIABLE, FEWEST_PER_NOISY_CLASS = 0.7, 25
 SURER = 0.03
-ABSENT = 0.3
+ABSENT, CLASSES_PER_HARD_ONE = 0.3, 20
+SURPLUS, SKEW_UNDONE = 0.12, 0.08
 LOST = 0.5
 UNSHIFTED = 0.015
 
@@ -32,6 +33,8 @@ class View:
     shares: Tensor
     skew: float
     """The share of the windows that would have to change class for the shares to be the source's."""
+    surplus: float
+    """How far the commonest class is over its share, if the others are more even than that. Otherwise 0."""
     confidence: float
     """Relative to that on the source."""
     support: Tensor
@@ -44,7 +47,13 @@ class View:
         confidence = probabilities.amax(1).mean().item() / start.source_confidence
         filled = balanced(F.normalize(probabilities**4, 1, eps=1e-300), expected, 1.0, iterations=200)
         support = ((filled * probabilities).sum(0) / filled.sum(0)).nan_to_num(torch.inf) / confidence
-        return cls(shares, (shares - expected).abs().sum().item() / 2, confidence, support)
+        surplus, top = (shares - expected).max(0)
+        others = (F.normalize(each.index_fill(0, top, 0), 1, 0) for each in (shares, expected))
+        return cls(shares, _skew(shares, expected), float(surplus * (surplus > _skew(*others))), confidence, support)
+
+
+def _skew(shares: Tensor, expected: Tensor) -> float:
+    return (shares - expected).abs().sum().item() / 2
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,8 @@ class Evidence:
     source_accuracy: float | None
     as_is: View
     with_statistics: View
+    anchored: bool = False
+    """Some of the target's windows have labels."""
 
     @classmethod
     def of(cls, start: Start, target: Domain) -> Self:
@@ -66,7 +77,9 @@ class Evidence:
     @property
     def needed(self) -> int:
         """Where many pseudo-labels will be wrong, a small target is memorised, errors and all."""
-        noisy = self.source_accuracy is not None and self.source_accuracy < RELIABLE and not self.lost
+        noisy = (
+            self.source_accuracy is not None and self.source_accuracy < RELIABLE and not (self.lost or self.anchored)
+        )
         return max(FEWEST_WINDOWS, self.classes * (FEWEST_PER_NOISY_CLASS if noisy else FEWEST_PER_CLASS))
 
     @property
@@ -86,7 +99,14 @@ class Evidence:
     @property
     def lopsided(self) -> bool:
         explained = self.as_is.skew <= SKEW_AS_IS or self.statistics_help
-        return not (explained and self.with_statistics.skew <= (SKEW_IF_LOST if self.lost else SKEW_WITH_STATISTICS))
+        return self.crowded or not (
+            explained and self.with_statistics.skew <= (SKEW_IF_LOST if self.lost else SKEW_WITH_STATISTICS)
+        )
+
+    @property
+    def crowded(self) -> bool:
+        """A shift takes windows from some classes and gives them to others. A class that the source lacks only adds."""
+        return self.as_is.surplus > SURPLUS and self.with_statistics.skew > SKEW_UNDONE and not self.lost
 
     @property
     def lost(self) -> bool:
@@ -95,4 +115,6 @@ class Evidence:
 
     @property
     def absent(self) -> Tensor:
-        return (self.with_statistics.support < ABSENT) & (self.as_is.support < ABSENT) & (not self.lost)
+        """Among very many classes, a few are unrecognisable after any shift, and say nothing of the target."""
+        unsupported = (self.with_statistics.support < ABSENT) & (self.as_is.support < ABSENT)
+        return unsupported & (unsupported.sum() > self.classes // CLASSES_PER_HARD_ONE) & (not self.lost)
