@@ -21,6 +21,15 @@ def commands(guide):
     return [shlex.split(line) for block in blocks for line in block.splitlines()]
 
 
+def test_getting_started(cli):
+    for _, *words in commands("getting-started.md"):
+        finished = cli(
+            *words, *{"demo": ["--steps", 10], "adapt": ["--steps", 400], "bench": ["--seconds", 0]}.get(words[0], [])
+        )
+        assert finished.code == 0, finished.err
+        assert words[0] != "run" or finished.out.startswith("wave")
+
+
 @posix
 def test_gestures(cli):
     speed, outputs, room = 10, [], simulation.lab()

@@ -39,7 +39,7 @@ class Record:
     recipe: dict[str, Any] = field(default_factory=dict)
     data: str = ""
     origin: str = ""
-    """A digest of the data, the recipe and the user's code. A run is repeated if it changes."""
+    """A digest of the release, the data, the recipe and the user's code. A run is repeated if it changes."""
     details: dict[str, Any] = field(default_factory=dict)
 
     def save(self, folder: Path) -> None:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -133,7 +134,7 @@ class _Plan:
                     continue
                 for setting in experiment.grid(title):
                     recipe = experiment.changes(task, title, self.gpu) | setting | self.changes
-                    origin = digest([data, sorted(recipe.items()), plugins.source_text(title)])
+                    origin = digest([version("edgeda"), data, sorted(recipe.items()), plugins.source_text(title)])
                     yield Run(self.name, task.name, title, seed, setting, self.shared), method, recipe, origin
 
 

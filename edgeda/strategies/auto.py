@@ -1,7 +1,5 @@
 """`auto`: self-training with AADA where the target supports it, and the unadapted model where it does not."""
 
-from dataclasses import replace
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -24,8 +22,7 @@ SOURCE_FREE_STEPS, SOURCE_FREE_RATE, SOURCE_FREE_KEPT = 0.25, 1 / 6, 0.3
 
 
 def auto(start: Start, target: Domain, few: Domain | None, classes: tuple[str, ...], job: Job) -> Outcome:
-    evidence = Evidence.of(start, target)
-    evidence = replace(evidence, anchored=few is not None)
+    evidence = Evidence.of(start, target, anchored=few is not None)
     doubt, advice = _doubt(evidence, start, classes)
     if evidence.unshifted and few is None and not doubt:
         return Outcome(start.network, False, "Kept the unadapted model: the target already looks like the source.")

@@ -63,16 +63,20 @@ class Evidence:
     source_accuracy: float | None
     as_is: View
     with_statistics: View
-    anchored: bool = False
+    anchored: bool
     """Some of the target's windows have labels."""
 
     @classmethod
-    def of(cls, start: Start, target: Domain) -> Self:
+    def of(cls, start: Start, target: Domain, anchored: bool) -> Self:
         sample, renormalised = target.spread(2048), start.network.copy()
         take_statistics(renormalised, sample)
-        views = (View.of(encode(network, sample)[0], start) for network in (start.network, renormalised))
+        as_is, with_statistics = (
+            View.of(encode(network, sample)[0], start) for network in (start.network, renormalised)
+        )
         distinct = len(sample.prepared.flatten(1).sum(1).unique())
-        return cls(distinct, int(start.source_shares.count_nonzero()), start.source_accuracy, *views)
+        return cls(
+            distinct, int(start.source_shares.count_nonzero()), start.source_accuracy, as_is, with_statistics, anchored
+        )
 
     @property
     def needed(self) -> int:

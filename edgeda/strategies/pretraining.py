@@ -81,7 +81,9 @@ def _best_pilot(source: Labelled, layout: Layout, network: NetworkSpec, job: Job
         raise InputError(f"`{strangers[0]}` is not a front end. Choose from {', '.join(FRONT_ENDS)}.")
     suited = [name for name in names if FRONT_ENDS[name].suits(source.windows, layout)]
     if not suited:
-        raise InputError(f"{source.windows.name}: {layout} do not suit {', '.join(names)}. Choose another front end.")
+        raise InputError(
+            f"{source.windows.name}: {layout} do not suit {', '.join(names)}. Choose another recipe or network."
+        )
     best, chance = _pilot(suited[0], source, layout, network, job), source.counts.max() / len(source)
     enough = chance + FRONT_ENDS[suited[0]].enough * (1 - chance)
     fair = job.steps(job.recipe.source_share * PILOT_SHARE) >= FRONT_ENDS[suited[0]].fair_trial

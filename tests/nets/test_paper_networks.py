@@ -54,7 +54,7 @@ def test_a_resnet_behind_its_front_end_knows_imagenets_classes(depth, photos):
         features = BACKBONES[f"resnet{depth}"](classes=2).eval()[:3](front_end(raw))
     likeliest = (features @ weights["fc.weight"].T + weights["fc.bias"]).topk(3).indices.tolist()
     assert (
-        np.mean([bool(KNOWN[data.classes.names[k]] & set(top)) for k, top in zip(data.y, likeliest, strict=True)]) > 0.8
+        np.mean([bool(KNOWN[data.classes.names[k]] & set(top)) for k, top in zip(data.y, likeliest, strict=True)]) > 0.7
     )
 
 

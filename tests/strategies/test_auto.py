@@ -1,3 +1,6 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -6,8 +9,13 @@ from hypothesis import strategies as st
 
 import edgeda
 from edgeda.data import simulation
+from edgeda.data.layout import Layout
 from edgeda.methods import Method
+from edgeda.nets.front_ends import FrontEnd
+from edgeda.strategies.evidence import Evidence, View
+from edgeda.strategies.prototypes import prototype_labels
 from edgeda.strategies.pseudo_labels import balanced, surest
+from edgeda.training.domain import Domain
 
 
 def same_network(a, b):
@@ -43,6 +51,52 @@ def test_a_target_that_says_too_little_leaves_the_model_alone(lab, lab_model, wi
     model = edgeda.adapt(lab if with_source else None, more["x"][rows(more["y"])], model=lab_model)
     assert same_network(model, lab_model) and not model.summary.adapted
     assert advice in model.summary.advice
+
+
+def evidence(as_is, with_statistics, support=None, windows=500, source_accuracy=0.9, anchored=False):
+    """Of a network that predicts each class so many times."""
+    classes = len(as_is)
+    start = SimpleNamespace(source_shares=torch.full((classes,), 1 / classes), source_confidence=0.9)
+
+    def view(counts):
+        found = View.of(0.9 * torch.eye(classes).repeat_interleave(torch.tensor(counts), 0) + 0.1 / classes, start)
+        return replace(found, support=torch.tensor(support or [1.0] * classes))
+
+    return Evidence(windows, classes, source_accuracy, view(as_is), view(with_statistics), anchored)
+
+
+def test_a_surplus_that_no_other_class_lost_is_not_taken_for_a_shift():
+    evened = [32, 17, 17, 17, 17]
+    assert evidence([44, 14, 14, 14, 14], evened).lopsided
+    assert not evidence([38, 2, 20, 20, 20], evened).lopsided
+    assert not evidence([44, 14, 14, 14, 14], [22, 20, 20, 19, 19]).lopsided
+
+
+@pytest.mark.parametrize(("classes", "hard", "absent"), [(11, 1, 1), (31, 1, 0), (31, 2, 2)])
+def test_one_hard_class_in_twenty_is_not_called_absent(classes, hard, absent):
+    even = [10] * classes
+    assert evidence(even, even, [0.1] * hard + [1.0] * (classes - hard)).absent.sum() == absent
+
+
+def test_labels_let_a_small_target_be_used_with_a_weak_model():
+    even = [20] * 7
+    assert [evidence(even, even, None, 140, 0.6, anchored).too_few for anchored in (False, True)] == [True, False]
+
+
+def test_class_means_follow_clusters_that_the_sources_boundary_cuts():
+    random, y = torch.Generator().manual_seed(0), torch.arange(600) % 3
+    centres = 3 + torch.randn(3, 40, generator=random)
+    source = centres[y] + 0.3 * torch.randn(600, 40, generator=random)
+    moved = torch.stack([centres[0].lerp(centres[1], 0.48), *centres[1:]])
+    target = moved[y] + 0.4 * torch.randn(600, 40, generator=random)
+    front_end = FrontEnd(Layout("generic", (40,)))
+    labels = prototype_labels(Domain(front_end, source, y), Domain(front_end, target), torch.ones(3) / 3)
+    assert (
+        (torch.cdist(target, centres).argmin(1) == y).float().mean()
+        < 0.94
+        < 0.98
+        < (labels.argmax(1) == y).float().mean()
+    )
 
 
 def test_a_few_labels_overrule_the_source(lab, home, lab_model):

@@ -35,7 +35,7 @@ class FrontEnd(nn.Module):
     @classmethod
     def suits(cls, source: Windows, layout: Layout) -> bool:
         """Whether the data meets the front end's assumptions."""
-        return True
+        return layout.kind != "image"
 
     def fit(self, sample: Tensor) -> None:
         """Learn constants from some raw source windows."""

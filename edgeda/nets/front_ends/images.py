@@ -7,6 +7,7 @@ from torch import Tensor
 
 from edgeda.data.conform import resize_matrix
 from edgeda.data.layout import Layout
+from edgeda.data.windows import Windows
 from edgeda.nets import augment
 from edgeda.nets.front_ends.base import FrontEnd
 
@@ -20,6 +21,10 @@ class Pixels(FrontEnd):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self.size, self.grey_source = layout.canonical[1:], False
+
+    @classmethod
+    def suits(cls, source: Windows, layout: Layout) -> bool:
+        return layout.kind == "image"
 
     def fit(self, sample: Tensor) -> None:
         shape = torch.tensor(self.layout.canonical[1:]).float()

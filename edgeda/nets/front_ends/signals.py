@@ -38,7 +38,7 @@ class Profile(Standard):
 
     @classmethod
     def suits(cls, source: Windows, layout: Layout) -> bool:
-        return bool(source.spread(64).x.min() >= 0)
+        return super().suits(source, layout) and bool(source.spread(64).x.min() >= 0)
 
     def prepare(self, raw: Tensor) -> Tensor:
         return self.standardise(self.canonical(raw).clamp_min(0).sqrt())

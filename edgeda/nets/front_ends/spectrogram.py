@@ -69,7 +69,7 @@ class Spectrogram(FrontEnd):
     @classmethod
     def suits(cls, source: Windows, layout: Layout) -> bool:
         """Amplitudes are never negative, and most of their power is the static channel."""
-        if layout.canonical[0] < 4 or layout.canonical[1] < 16:
+        if not super().suits(source, layout) or layout.canonical[0] < 4 or layout.canonical[1] < 16:
             return False
         x = FrontEnd(layout).canonical(torch.from_numpy(next(source.spread(64).blocks())))
         return bool(x.min() >= 0 and x.mean(2).square().mean() > 0.5 * x.square().mean())
