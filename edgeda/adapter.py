@@ -10,7 +10,7 @@ import torch
 from edgeda import plugins
 from edgeda.assembly import Place, assemble
 from edgeda.budget import Budget, Size
-from edgeda.choices import STRATEGIES, MethodSpec, RecipeSpec, recipe_changes, strategy_for
+from edgeda.choices import STRATEGIES, MethodSpec, RecipeSpec, name_of, recipe_changes, strategy_for
 from edgeda.data.cutting import Reading
 from edgeda.data.inputs import Data
 from edgeda.data.layout import layout_like
@@ -19,7 +19,7 @@ from edgeda.devices.links import is_live
 from edgeda.errors import InputError
 from edgeda.gathering import Lab
 from edgeda.loading import load_trainable
-from edgeda.methods.recipe import DEFAULTS
+from edgeda.methods.recipe import DEFAULTS, network_recipe
 from edgeda.model import Model
 from edgeda.modelfile import Summary, Trained
 from edgeda.nets.backbones import BACKBONES
@@ -77,17 +77,19 @@ class Adapter:
     ) -> None:
         sources = source if isinstance(source, list) else [] if source is None else [source]
         self._strategy = strategy_for(method, has_source=bool(sources))
-        self._method = method if isinstance(method, str) else method.__name__
+        self._method, self._code = name_of(method), plugins.source_text(method)
         self._network, self._reading = network, reading or Reading()
         self._budget = Budget.of(max_flash, max_ram)
         self._earlier = earlier = None if model is None else _stored(model, network, kind)
-        changes, hardware = recipe_changes(recipe, steps, network), parallel.join(choose_device(device))
-        DEFAULTS["generic"].changed(*changes)  # a mistake must not wait for minutes of listening
+        (changes, origin), hardware = recipe_changes(recipe, steps, network), parallel.join(choose_device(device))
+        DEFAULTS["generic"].changed(changes, origin)  # a mistake must not wait for minutes of listening
         _refuse_streams_in_parallel(*sources)
         self.lab = Lab.read(sources, earlier.card if earlier else None, kind, self._reading, progress)
         base = DEFAULTS[self.lab.layout.kind].changed(earlier.recipe if earlier else {}, "the model")
+        if (name := changes.get("network", "")) in BACKBONES and not earlier:
+            base = base.changed(network_recipe(name), name)
         store = None if checkpoints is None else Checkpoints(Path(checkpoints))
-        self.job = Job(base.changed(*changes), hardware, seed, progress, store)
+        self.job = Job(base.changed(changes, origin), hardware, seed, progress, store)
         self._start: Start | None = None
 
     def train(self) -> Model:
@@ -127,7 +129,7 @@ class Adapter:
         _refuse_streams_in_parallel(target, labelled)
         windows, few = self.lab.target(target, labelled, self._reading, self.job.seed, self.job.progress)
         start = self.start(windows)
-        job = replace(self.job, curves=dict(self.job.curves), code=plugins.source_text(self._method))
+        job = replace(self.job, curves=dict(self.job.curves), code=self._code)
         with seeded(job.seed, job.device):
             here = start.intake.domain(windows, None, job)
             known = start.intake.domain(few.windows, few.y, job) if few else None

@@ -49,19 +49,17 @@ def assemble(
     folded, here = deployed_network(trained), domains[-1]
     encoded = [encode(Interpreter(folded), domain) for domain in domains]
     whole, samples = deployed_network(network), [domain.sample or domain for domain in domains]
-    ranges = measure_ranges(whole, (x for sample in samples for x in sample.blocks()))
-    if trunk:  # the layers after it have seen many more windows
-        ranges |= {
-            k: v for k, v in measure_ranges(folded, (x for d in domains for x in d.blocks())).items() if k != INPUT
-        }
-    if earlier and start.source is None and not outcome.adapted:  # the target may lack classes, and so their ranges
-        ranges = {k: (min(v[0], earlier.ranges[k][0]), max(v[1], earlier.ranges[k][1])) for k, v in ranges.items()}
+    # The layers after a frozen trunk have seen many more windows than the trunk's sample.
+    ranges = _ranges(whole, samples) | {
+        k: v for k, v in (_ranges(folded, domains) if trunk else {}).items() if k != INPUT
+    }
+    kept = earlier if start.source is None and not outcome.adapted else None
+    if kept:  # the target may lack classes, and so their ranges
+        ranges = {k: (min(v[0], kept.ranges[k][0]), max(v[1], kept.ranges[k][1])) for k, v in ranges.items()}
     int8_probabilities, int8_descriptors = encode(Interpreter(quantise(whole, ranges)), samples[-1])
     exact = encode(Interpreter(whole), samples[-1])[0] if trunk else encoded[-1][0]
-    if earlier and start.source is None and not outcome.adapted:
-        novelty, floor = earlier.novelty, (earlier.card.unknown_above, earlier.card.drift_above)
-    else:
-        novelty, floor = _novelty(network, domains, encoded), (0.0, 0.0)
+    novelty = kept.novelty if kept else _novelty(network, domains, encoded)
+    floor = (kept.card.unknown_above, kept.card.drift_above) if kept else (0.0, 0.0)
     seen = [descriptors for _, descriptors in encoded[None if not outcome.adapted else -1 :]] + [int8_descriptors]
     if (outcome.adapted or start.source is place.domain) and here.front_end.unseen:
         with seeded(job.seed, here.device):
@@ -98,6 +96,10 @@ def assemble(
             if not np.array_equal(value, network.constants[name])
         },
     )
+
+
+def _ranges(folded: Graph, domains: list[Domain]) -> dict[str, tuple[float, float]]:
+    return measure_ranges(folded, (x for domain in domains for x in domain.blocks()))
 
 
 def _novelty(network: Graph, domains: list[Domain], encoded: list[tuple[Tensor, Tensor]]) -> Graph:

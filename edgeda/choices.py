@@ -8,8 +8,7 @@ from typing import Any
 from edgeda import plugins
 from edgeda.errors import InputError
 from edgeda.methods import METHODS, Method
-from edgeda.methods.recipe import network_recipe, read_recipe
-from edgeda.nets.backbones import BACKBONES
+from edgeda.methods.recipe import read_recipe
 from edgeda.nets.network import NetworkSpec
 from edgeda.strategies.auto import auto
 from edgeda.strategies.distillation import mobileda
@@ -19,6 +18,10 @@ from edgeda.strategies.single import run_method
 STRATEGIES: dict[str, Strategy] = {"auto": auto, "mobileda": mobileda}
 MethodSpec = str | type[Method]
 RecipeSpec = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def name_of(method: MethodSpec) -> str:
+    return method if isinstance(method, str) else method.__name__
 
 
 def strategy_for(method: MethodSpec, has_source: bool) -> Strategy:
@@ -35,10 +38,8 @@ def strategy_for(method: MethodSpec, has_source: bool) -> Strategy:
 def recipe_changes(
     recipe: RecipeSpec | None, steps: int | None, network: NetworkSpec | None
 ) -> tuple[dict[str, Any], str]:
-    """What changes in the default recipe, and where that comes from. A built-in network may bring changes too."""
+    """What changes in the default recipe, and where that comes from."""
     changes = read_recipe(recipe) if isinstance(recipe, str | os.PathLike) else dict(recipe or {})
     name = network if isinstance(network, str | None) else getattr(network, "__name__", type(network).__name__)
     changes |= {key: value for key, value in {"steps": steps, "network": name}.items() if value is not None}
-    if isinstance(network, str | None) and str(changes.get("network")) in BACKBONES:
-        changes = network_recipe(changes["network"]) | changes
     return changes, str(recipe) if isinstance(recipe, str | os.PathLike) else "the recipe"

@@ -1,5 +1,7 @@
 """Users' own classes, named on the command line as `file.py:Class`. Files of data or models never lead here."""
 
+import inspect
+import linecache
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,7 +27,11 @@ def resolve(spec: str, built_in: Mapping[str, Any], what: str) -> Any:
     return found[name]
 
 
-def source_text(spec: str) -> str:
-    """What the file of `spec` holds, or nothing for a built-in name."""
-    file = spec.rpartition(":")[0]
-    return Path(file).read_text("utf-8", "replace") if file.endswith(".py") else ""
+def source_text(spec: str | type) -> str:
+    """What the files behind a class or a `file.py:Class` hold. A built-in name has none."""
+    if isinstance(spec, str):
+        file = Path(spec.rpartition(":")[0])
+        return file.read_text("utf-8", "replace") if file.is_file() else ""
+    functions = (value for base in spec.__mro__ for value in vars(base).values() if inspect.isfunction(value))
+    files = sorted({function.__code__.co_filename for function in functions})
+    return "".join(line for name in files for line in linecache.getlines(name))  # it knows notebooks' cells too

@@ -22,6 +22,11 @@ class Run:
     changes: dict[str, Any] = field(default_factory=dict)
     """The user's own, and whether there was a GPU. Runs share a table only if these are the same."""
 
+    def __str__(self) -> str:
+        return ", ".join(
+            [self.task, self.method, f"seed {self.seed}", *(f"{k} {v:g}" for k, v in self.setting.items())]
+        )
+
     def path(self, folder: Path) -> Path:
         title = re.sub(r"[^\w-]+", "_", f"{self.task}-{self.method.rpartition(':')[2]}-{self.seed}")
         return folder / f"{title}-{digest([json.dumps(asdict(self), sort_keys=True)])[:8]}.json"

@@ -1,39 +1,32 @@
 """`reproduce`: run what has no record yet, and write the table and the plot from all the records."""
 
-import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from edgeda import atomic, plugins
+from edgeda import atomic
 from edgeda.choices import MethodSpec, RecipeSpec, recipe_changes, strategy_for
 from edgeda.data.plots import save
 from edgeda.errors import InputError
-from edgeda.methods.recipe import DEFAULTS, read_recipe
+from edgeda.methods.recipe import DEFAULTS
 from edgeda.progress import Progress, silent
 from edgeda.reproduction import plots, point_clouds, records, tables
 from edgeda.reproduction.experiments import EXPERIMENTS, Experiment
 from edgeda.reproduction.library import Library, Missing
+from edgeda.reproduction.plan import Plan
 from edgeda.reproduction.records import Record, Run
-from edgeda.reproduction.tasks import Split, Task
-from edgeda.reproduction.trial import trial
-from edgeda.training.checkpoints import digest
-from edgeda.training.hardware import choose_device
-
-notes = logging.getLogger("edgeda.runs")
+from edgeda.reproduction.tasks import Task
 
 NAMES = (*EXPERIMENTS, "point-clouds")
 _STUDIES = {
     "sensitivity": (tables.sensitivity_rows, plots.sensitivity),
     "stability": (tables.stability_rows, plots.stability),
 }
-_SHOWN = ("network", "steps", "batch", "optimiser", "learning_rate", "augmentation")
 
 
 @dataclass(frozen=True)
@@ -71,13 +64,11 @@ def reproduce(
     if name == "point-clouds":
         return _point_clouds(folder, methods, seeds, steps)
     experiment = EXPERIMENTS[name]
-    changes = read_recipe(recipe) if isinstance(recipe, str | os.PathLike) else dict(recipe or {})
-    changes |= {key: value for key, value in {"steps": steps, "network": network}.items() if value is not None}
-    DEFAULTS["generic"].changed(*recipe_changes(changes, None, None))
+    changes, origin = recipe_changes(recipe, steps, network)
+    DEFAULTS["generic"].changed(changes, origin)
     for method in methods:
         strategy_for(method, has_source=True)
-    gpu = choose_device(device).type == "cuda"
-    plan = _Plan(name, experiment, methods or experiment.methods, seeds, changes, gpu)
+    plan = Plan(name, methods, seeds, changes, device, folder)
     library, ran, missing = Library(None if data is None else Path(data), progress), 0, dict[str, list[str]]()
     for task in _chosen(experiment, tasks):
         try:
@@ -85,57 +76,14 @@ def reproduce(
                 library.files(domain)
         except Missing as error:
             missing.setdefault(str(error), []).append(task.column)
-            continue
-        split = task.split(library)
-        for run, method, settings, origin in plan.runs(task, split):
-            if (path := run.path(folder / "records")).exists() and records.read(path).origin == origin:
-                continue
-            record = trial(run, task, split, method, settings, device, folder / "checkpoints", progress)
-            replace(record, origin=origin).save(folder / "records")
-            notes.info(
-                "%s, %s, seed %d%s: %.1f%% in %.0f s",
-                task.name,
-                run.method,
-                run.seed,
-                f", {run.setting}" * bool(run.setting),
-                100 * record.score,
-                record.seconds,
-            )
-            ran += 1
+        else:
+            ran += plan.carry_out(task, task.split(library), progress)
     found = _recorded(folder, name, plan.shared)
     tabulate, draw = _STUDIES.get(name, (tables.accuracy_rows, plots.accuracy))
     rows = tabulate(name, experiment, found)
-    remarks = [experiment.notes, *_conditions(found, changes)]
+    remarks = [experiment.notes, *tables.conditions(found, changes)]
     remarks += [f"Not run: {', '.join(dict.fromkeys(columns))}. {reason}" for reason, columns in missing.items()]
     return _written(folder, experiment.title, rows, remarks, partial(draw, rows, found) if found else None, ran)
-
-
-@dataclass(frozen=True)
-class _Plan:
-    name: str
-    experiment: Experiment
-    methods: Sequence[MethodSpec]
-    seeds: Sequence[int]
-    changes: dict[str, Any]
-    gpu: bool
-
-    @property
-    def shared(self) -> dict[str, Any]:
-        return {**self.changes, "gpu": self.gpu}
-
-    def runs(self, task: Task, split: Split) -> Iterator[tuple[Run, MethodSpec, dict[str, Any], str]]:
-        """Each with its method, its changes to the recipe, and a digest of what it is made from."""
-        experiment, parts = self.experiment, (split.source, split.adapt, split.test)
-        data = digest(array for part in parts for array in (part.windows.x, part.y))
-        for k, seed in enumerate(self.seeds or experiment.seeds):
-            for method in self.methods:
-                title = method if isinstance(method, str) else method.__name__
-                if k and title in experiment.once and not self.seeds:
-                    continue
-                for setting in experiment.grid(title):
-                    recipe = experiment.changes(task, title, self.gpu) | setting | self.changes
-                    origin = digest([version("edgeda"), data, sorted(recipe.items()), plugins.source_text(title)])
-                    yield Run(self.name, task.name, title, seed, setting, self.shared), method, recipe, origin
 
 
 def _chosen(experiment: Experiment, names: Sequence[str]) -> list[Task]:
@@ -149,22 +97,6 @@ def _chosen(experiment: Experiment, names: Sequence[str]) -> list[Task]:
 def _recorded(folder: Path, name: str, changes: dict[str, Any]) -> list[Record]:
     found = map(records.read, sorted((folder / "records").glob("*.json")))
     return [record for record in found if (record.run.experiment, record.run.changes) == (name, changes)]
-
-
-def _conditions(found: Sequence[Record], changes: dict[str, Any]) -> Iterator[str]:
-    """What the runs were really made with, as their records say."""
-    if changes:
-        yield f"Changed from the experiment's own settings: {', '.join(f'{k} = {v}' for k, v in changes.items())}."
-    recipes: dict[str, dict[str, None]] = {}
-    for record in found:
-        recipes.setdefault(", ".join(f"{key} {record.recipe[key]}" for key in _SHOWN), {})[record.run.method] = None
-    yield from (f"{', '.join(methods)}: {recipe}." for recipe, methods in recipes.items())
-    if any(record.recipe["network"].startswith("resnet") for record in found):
-        yield "The ResNet's weights are torchvision's first ImageNet weights, from timm, under a bottleneck of 256."
-    if any(record.recipe["cached"] for record in found):
-        yield "The ResNet was NOT fine-tuned: only the bottleneck and the classifier trained, on its cached features."
-    if found:
-        yield f"Read from {' and '.join(sorted({record.data for record in found}))}; see datasets/README.md."
 
 
 def _point_clouds(folder: Path, methods: Sequence[MethodSpec], seeds: Sequence[int], steps: int | None) -> Reproduction:

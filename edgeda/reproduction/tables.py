@@ -3,9 +3,10 @@
 import math
 import tomllib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from edgeda.reproduction.records import Record
 PUBLISHED: dict[str, dict[str, list[float]]] = tomllib.loads(
     Path(__file__).with_name("published.toml").read_text("utf-8")
 )
+_SHOWN = ("network", "steps", "batch", "optimiser", "learning_rate", "augmentation")
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,22 @@ def _rows(
 def _row(title: str, found: list[Record], cells: dict[str, Cell], quoted: bool) -> Row:
     status = "measured" if found else "quoted" if quoted else "not run"
     return Row(title, status, len({record.run.seed for record in found}), cells)
+
+
+def conditions(found: Sequence[Record], changes: dict[str, Any]) -> Iterator[str]:
+    """What the runs were really made with, as their records say."""
+    if changes:
+        yield f"Changed from the experiment's own settings: {', '.join(f'{k} = {v}' for k, v in changes.items())}."
+    recipes: dict[str, dict[str, None]] = {}
+    for record in found:
+        recipes.setdefault(", ".join(f"{key} {record.recipe[key]}" for key in _SHOWN), {})[record.run.method] = None
+    yield from (f"{', '.join(methods)}: {recipe}." for recipe, methods in recipes.items())
+    if any(record.recipe["network"].startswith("resnet") for record in found):
+        yield "The ResNet's weights are torchvision's first ImageNet weights, from timm, under a bottleneck of 256."
+    if any(record.recipe["cached"] for record in found):
+        yield "The ResNet was NOT fine-tuned: only the bottleneck and the classifier trained, on its cached features."
+    if found:
+        yield f"Read from {' and '.join(sorted({record.data for record in found}))}; see datasets/README.md."
 
 
 def markdown(title: str, rows: Sequence[Row], notes: Iterable[str]) -> str:

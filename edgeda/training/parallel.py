@@ -109,4 +109,6 @@ class _Sum(torch.autograd.Function):
         distributed.all_reduce(total := x.clone(memory_format=torch.contiguous_format))
         return total
 
-    backward = forward
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> Tensor:
+        return _Sum.forward(context, gradients[0])
