@@ -109,8 +109,9 @@ class Evidence:
 
     @property
     def crowded(self) -> bool:
-        """A shift takes windows from some classes and gives them to others. A class that the source lacks only adds."""
-        return self.as_is.surplus > SURPLUS and self.with_statistics.skew > SKEW_UNDONE and not self.lost
+        """A class that the source lacks swells one class at no other's cost, and statistics do not undo that."""
+        undone = self.with_statistics.skew <= max(SKEW_UNDONE, self.as_is.skew / 2)
+        return self.as_is.surplus > SURPLUS and not undone and not self.lost
 
     @property
     def lost(self) -> bool:

@@ -66,10 +66,10 @@ def evidence(as_is, with_statistics, support=None, windows=500, source_accuracy=
 
 
 def test_a_surplus_that_no_other_class_lost_is_not_taken_for_a_shift():
-    evened = [32, 17, 17, 17, 17]
+    evened = [36, 16, 16, 16, 16]
     assert evidence([44, 14, 14, 14, 14], evened).lopsided
     assert not evidence([38, 2, 20, 20, 20], evened).lopsided
-    assert not evidence([44, 14, 14, 14, 14], [22, 20, 20, 19, 19]).lopsided
+    assert not evidence([44, 14, 14, 14, 14], [30, 18, 18, 17, 17]).lopsided
 
 
 @pytest.mark.parametrize(("classes", "hard", "absent"), [(11, 1, 1), (31, 1, 0), (31, 2, 2)])
