@@ -7,6 +7,9 @@ from torch import Tensor
 from edgeda.methods.base import Method, Step, Task, Update
 from edgeda.methods.critic import critic, domain_loss
 
+ENCODER_PACE = 0.1
+"""Of the critic's learning rate. No label holds the encoder, and at the critic's own pace it collapses."""
+
 
 class ADDA(Method):
     """The source's encoder and the classifier stay fixed. A copy of the encoder learns to pass the target as source."""
@@ -19,15 +22,10 @@ class ADDA(Method):
         self._source_encoder = task.network.copy().eval().forward  # not a submodule, so it never trains
 
     def updates(self) -> list[Update]:
+        rate = ENCODER_PACE * self.recipe.transfer * self.recipe.learning_rate
         return [
             Update(self.critic.parameters(), self.critic_loss, decays=False),
-            # The encoder has no other loss to weigh this one against, so the weight sets its pace.
-            Update(
-                self.task.extractor,
-                self.model_loss,
-                learning_rate=self.recipe.transfer * self.recipe.learning_rate,
-                decays=False,
-            ),
+            Update(self.task.extractor, self.model_loss, learning_rate=rate, decays=False),
         ]
 
     def critic_loss(self, step: Step) -> Tensor:

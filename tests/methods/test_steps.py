@@ -147,7 +147,7 @@ def dann(p, conditional=False, spectral=False):
 def adda(p):
     zt = p.body(p.xt)
     p.step("critic", tell_apart(p.own.critic(p.frozen(p.xs)), p.own.critic(zt.detach())), p.own)
-    p.step("encoder", -p.own.critic(zt).sigmoid().log().mean(), p.body, rate=WEIGHT * RATE)
+    p.step("encoder", -p.own.critic(zt).sigmoid().log().mean(), p.body, rate=0.1 * WEIGHT * RATE)
 
 
 def mcd(p):
