@@ -69,5 +69,5 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'edgeda' has no attribute {name!r}")
     if _HOMES[name].partition(".")[0] in ("adapter", "analysis", "api", "model", "reproduction"):
-        import_module("edgeda.loading").require_training(f"edgeda.{name}")
+        import_module("edgeda.loading").require_training("training" if name == "Adapter" else f"`{name}`")
     return getattr(import_module(f"edgeda.{_HOMES[name]}"), name)

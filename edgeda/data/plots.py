@@ -68,6 +68,6 @@ def save(figure: Figure, path: Path) -> None:
 
 def rendered(figure: Figure, format: str) -> bytes:
     for text in figure.findobj(Text):
-        text.set_parse_math(text.get_text().startswith(r"$\mathdefault"))  # a name may hold $, and is not a formula
+        text.set_parse_math(False)  # a name may hold $, and is not a formula
     figure.savefig(content := io.BytesIO(), format=format)
     return content.getvalue()

@@ -50,6 +50,8 @@ def sensitivity(rows: Sequence[Row], records: Sequence[Record]) -> Figure:
         )
         margins.set(title=task, xlabel="m", xscale="log", ylabel="accuracy, %")
         weights.set(xlabel="γ", xscale="log")
+        for panel in (margins, weights):
+            panel.xaxis.set_major_formatter("{x:g}")
         for panel in (weights, *courses):
             if panel.lines:
                 panel.legend(fontsize=8)

@@ -1,5 +1,7 @@
 """`auto`: self-training with AADA where the target supports it, and the unadapted model where it does not."""
 
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -26,13 +28,16 @@ def auto(start: Start, target: Domain, few: Domain | None, classes: tuple[str, .
     doubt, advice = _doubt(evidence, start, classes)
     if evidence.unshifted and few is None and not doubt:
         return Outcome(start.network, False, "Kept the unadapted model: the target already looks like the source.")
+    if doubt and few is not None:
+        # The doubt may be the unadapted network's own fault, so one that has learnt from the labels is asked again.
+        taught = replace(start, network=self_train(start, None, few, replace(job, role=f"{job.role}Labels alone: ")))
+        doubt, advice = _doubt(Evidence.of(taught, target, anchored=True), start, classes)
+        if doubt:
+            return Outcome(taught.network, True, f"Adapted to the labelled windows alone: {doubt}.", advice)
     if not doubt:
         how = "by self-training and AADA" if start.source else "without the source data"
         decision = f"Adapted {how}: the target shows every class, in about the source's shares."
         return Outcome(self_train(start, target, few, job), True, decision)
-    if few is not None:
-        network = self_train(start, None, few, job)
-        return Outcome(network, True, f"Adapted to the labelled windows alone: {doubt}.", advice)
     if evidence.lost and evidence.statistics_help and not evidence.too_few:
         take_statistics(network := start.network.copy(), target)
         decision = f"Took only the target's statistics: the unadapted model makes little of it, but {doubt}."
