@@ -13,7 +13,15 @@ import edgeda
 from boards import free_port
 from edgeda.training.hardware import CPU, has_bf16
 
-RECIPE = 'steps = 16\noptimiser = "sgd"\nlearning_rate = 0.02\nadaptation_rate = 0.005\nnetwork = "cnn1d-tiny"'
+RECIPE = 'steps = 16\noptimiser = "sgd"\nlearning_rate = 0.02\nadaptation_rate = 0.005\nnetwork = "smooth.py:net"'
+# At the kinks of ReLU and max pooling, a difference in rounding would grow into one in the gradient.
+NETWORK = """
+from torch import nn
+
+def net(channels, classes):
+    layers = nn.Conv1d(channels, 8, 3, bias=False), nn.BatchNorm1d(8), nn.Tanh(), nn.AdaptiveAvgPool1d(1), nn.Flatten()
+    return nn.Sequential(*layers, nn.BatchNorm1d(8), nn.Dropout(0.2), nn.Linear(8, classes))
+"""
 EACH_METHOD = """
 import os, sys, edgeda
 
@@ -38,7 +46,7 @@ def assert_as_alone(path, data, method, **more):
     assert alone.unadapted
     for name, value in edgeda.load(path).trained.network.constants.items():
         np.testing.assert_allclose(
-            value, alone.network.constants[name], atol=0.05 if has_bf16(CPU) else 1e-3, rtol=1e-3
+            value, alone.network.constants[name], atol=0.05 if has_bf16(CPU) else 2e-5, rtol=1e-3
         )
 
 
@@ -46,6 +54,7 @@ def assert_as_alone(path, data, method, **more):
 def data(files, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     Path("sgd.toml").write_text(RECIPE)
+    Path("smooth.py").write_text(NETWORK)
     return files / "lab.npz", files / "home.npz"
 
 
@@ -62,4 +71,4 @@ def test_the_command_speaks_and_saves_once(data):
     inputs = ["--source", data[0], "--target", data[1], "--labelled", data[0], "--recipe", "sgd.toml"]
     assert json.loads(torchrun("-m", "edgeda", "adapt", *inputs, "--device", "cpu", "--json"))["method"] == "auto"
     assert_as_alone("model.edgeda", data, "auto", labelled=data[0])
-    assert sorted(path.name for path in Path().iterdir()) == ["model.edgeda", "sgd.toml"]
+    assert sorted(path.name for path in Path().iterdir()) == ["model.edgeda", "sgd.toml", "smooth.py"]
