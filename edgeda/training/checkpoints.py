@@ -19,6 +19,7 @@ from edgeda import atomic
 from edgeda.training import parallel
 
 State = dict[str, Tensor]
+DIGEST_LENGTH = 24
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Checkpoints:
     def clear(self, stage: str | None = None) -> None:
         """Remove this job's checkpoints of one stage, or all that are there, and the folder if it is then empty."""
         if parallel.leads():
-            everything = [*self.folder.glob("*.checkpoint"), *self.folder.glob(".*.checkpoint.*.part")]
+            ours = f"*-{'[0-9a-f]' * DIGEST_LENGTH}.checkpoint"  # the folder may hold a user's own files
+            everything = [*self.folder.glob(ours), *self.folder.glob(f".{ours}.*.part")]
             for path in [path for path in self._used if path.name.startswith(stage)] if stage else everything:
                 path.unlink(missing_ok=True)
             with suppress(OSError):
@@ -57,4 +59,4 @@ def digest(parts: Iterable[object]) -> str:
     for part in parts:
         part = part.detach().cpu().numpy() if isinstance(part, Tensor) else part
         whole.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode())
-    return whole.hexdigest()[:24]
+    return whole.hexdigest()[:DIGEST_LENGTH]

@@ -51,6 +51,12 @@ def test_a_stale_or_damaged_checkpoint_is_not_used(lab, home, tmp_path, change):
     np.testing.assert_array_equal(found.scores(home), expected.scores(home))
 
 
+def test_clearing_leaves_a_users_own_files(lab, tmp_path):
+    (tmp_path / "epoch-12.checkpoint").write_text("mine")
+    edgeda.train(lab, steps=2, checkpoints=tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["epoch-12.checkpoint"]
+
+
 def test_a_killed_command_keeps_the_earlier_model_and_goes_on(cli, files):
     Path("model.edgeda").write_text("earlier")
     command = ["adapt", "--source", files / "lab.npz", "--target", files / "home.npz", "--steps", "400", "--json"]
