@@ -1,4 +1,4 @@
-"""The commands that study models: `report` on one of yours, and `reproduce` for a paper's experiment."""
+"""The commands that study models: `report` on one of yours, and `reproduce` for an experiment."""
 
 import logging
 from dataclasses import asdict
@@ -48,20 +48,29 @@ def report(
 def reproduce(
     name: Annotated[
         str,
-        Argument(help="digits, imageclef, office-home, office31, csi, imu, sensitivity, point-clouds or stability."),
+        Argument(
+            help="field, digits, imageclef, office-home, office31, csi, imu, sensitivity, point-clouds or stability."
+        ),
     ],
     data: Annotated[Path | None, Option(help="The data sets' folder. Without it, what can be is downloaded.")] = None,
     out: Annotated[Path | None, Option(help="For the records, table and plot. By default results/NAME.")] = None,
-    tasks: Annotated[list[str] | None, Option("--tasks", "--task", help="Such as mnist-usps,usps-mnist.")] = None,
+    tasks: Annotated[
+        list[str] | None,
+        Option("--tasks", "--task", "--pairs", help="Such as mnist-usps,usps-mnist. For field, such as imu,meter_lcd."),
+    ] = None,
     methods: Annotated[list[str] | None, Option("--methods", "--method", help="Such as aada,file.py:Class.")] = None,
     seeds: Annotated[list[str] | None, Option("--seeds", "--seed", help="Such as 0,1,2.")] = None,
     steps: options.Steps = None,
     network: options.Network = None,
     recipe: options.RecipeFile = None,
     device: options.Device = "auto",
+    shapes: Annotated[list[str] | None, Option(help="For field: the targets, such as whole,home,idle90.")] = None,
+    with_source: Annotated[bool, Option("--with-source", help="For field: only adapt with the source data.")] = False,
+    without_source: Annotated[bool, Option("--without-source", help="For field: only adapt without it.")] = False,
+    tables_only: Annotated[bool, Option("--tables-only", help="For field: run nothing, and write the tables.")] = False,
     json: options.Json = False,
 ) -> None:
-    """Rerun a paper's experiment, or go on with it, and write its table."""
+    """Rerun a paper's experiment or the field pairs, or go on with it, and write its table."""
     if not all(seed.isdecimal() and int(seed) < 2**32 for seed in options.listed(seeds)):
         raise InputError(f"--seeds is `{','.join(seeds or ())}`. Give whole numbers, such as 0,1,2.")
     logging.getLogger("edgeda").setLevel(logging.WARNING)  # a line per run, not all that each says of its data
@@ -78,6 +87,9 @@ def reproduce(
             network=network,
             recipe=recipe,
             device=device,
+            shapes=options.listed(shapes),
+            with_source=None if with_source == without_source else with_source,
+            tables_only=tables_only,
             progress=progress,
         )
     if json:

@@ -1,7 +1,7 @@
 """Where each domain comes from: a prepared .npz, its makers' files, or a download."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from edgeda.data.inputs import ArrayInput, Reader
 from edgeda.data.labels import Labelled
 from edgeda.data.named_arrays import NamedArrays
 from edgeda.errors import InputError
+from edgeda.io.containers.arrays import Archive
 from edgeda.io.scratch import cache_folder
 from edgeda.progress import Progress, silent
 from edgeda.reproduction import picture_sets as pictures
@@ -54,7 +55,17 @@ _WIAR = partial(Origin, "WiAR", "https://github.com/linteresa/WiAR")
 _WIDAR = Origin("Widar3.0", "https://tns.thss.tsinghua.edu.cn/widar3.0/")
 _UCI = partial(Origin, "UCI-HAR", "https://archive.ics.uci.edu/dataset/240", ("UCI HAR Dataset",))
 _HHAR = partial(Origin, "HHAR", "https://archive.ics.uci.edu/dataset/344", ("Phones_accelerometer.csv",))
+_GESTURES = Origin("esp32_gestures", "https://github.com/thu4n/ESP32-WiFi-Sensing")
+_ESPECTRE = Origin("espectre_rooms", "https://github.com/francescopace/espectre")
+_DRIFT = Origin("uji_drift", "https://github.com/GeoTecINIT/stability-csi-har")
+_CROWD = Origin("crowd_rooms", "https://github.com/RadioPoints/Device-free_RF_Human_Sensing_Datasets")
+_TUG = Origin("uji_tug", "https://github.com/GeoTecINIT/sp-sw-har-dataset")
+_UMAFALL = Origin("umafall", "https://github.com/DevMGcode/Umafall_Algorithm")
+_WEDA = Origin("weda_fall", "https://github.com/joaojtmarques/WEDA-FALL")
+_HAPT = Origin("hapt", "https://github.com/anas337/Human-Activity-Recognition-Using-Smartphones.github.io")
+_METER = Origin("meter_digits", "https://github.com/haverland/Tenth-of-step-of-a-meter-digit")
 
+METERS = ("lcd", "power_emeter1", "power_heliowatt", "power_iskra", "water_metrona", "water_techem")
 ORIGINS = {
     "images/mnist_train": _MNIST(
         files=("train-images-idx3-ubyte.gz", "train-labels-idx1-ubyte.gz"),
@@ -82,6 +93,15 @@ ORIGINS = {
     **{f"csi/widar3_bvp/{k}": _WIDAR for k in ("classroom", "office", "hall")},
     **{f"imu/uci_har/subject_{k:02}": _UCI(partial(signals.uci_har, subject=k)) for k in range(1, 31)},
     **{f"imu/hhar/subject_{k}": _HHAR(partial(signals.hhar, subject=k)) for k in range(9)},
+    **{f"csi/esp32_gestures/stream_day{k}": _GESTURES for k in (1, 2)},
+    **{f"csi/espectre_rooms/stream_{k}": _ESPECTRE for k in ("bedroom", "bedroom_long", "hobby_room", "living_room")},
+    **{f"csi/uji_drift/stream_minute_{k:02}": _DRIFT for k in (0, 30, 90)},
+    **{f"csi/crowd_rooms/stream_room_{k}": _CROWD for k in "abc"},
+    **{f"imu/uji_tug/stream_phone_{k}": _TUG for k in ("front", "back", "back_inv")},
+    **{f"imu/umafall/{k}": _UMAFALL for k in ("ankle", "chest", "waist", "wrist")},
+    **{f"imu/weda_fall/stream_{k}": _WEDA for k in ("young_1to7", "young_8to14", "elderly")},
+    **{f"imu/hapt/stream_subject_{k:02}": _HAPT for k in (1, 3, 14, 15, 17, 22)},
+    **{f"images/meter_digits/{k}": _METER for k in METERS},
 }  # fmt: skip
 
 
@@ -107,6 +127,23 @@ class Library:
     def domain(self, name: str) -> LoadedDomain:
         """Read a domain. The last few are cached, since tasks share them."""
         return _read(name, tuple(self.files(name)))
+
+    def arrays(self, name: str) -> dict[str, np.ndarray]:
+        """A domain under the keys of its prepared .npz. Unlike `domain`, it leaves a continuous one uncut."""
+        if (path := self.files(name)[0]).suffix == ".npz":
+            return dict(Archive(path))
+        data = self.domain(name).data
+        groups = {} if data.group is None else {"group": data.group}
+        return {"x": data.windows.x, "y": data.y, "classes": np.array(data.classes.names), **groups}
+
+    def why_missing(self, names: Iterable[str]) -> str:
+        """What to tell the user if one of these domains cannot be had. Empty if all can."""
+        try:
+            for name in names:
+                self.files(name)
+        except Missing as error:
+            return str(error)
+        return ""
 
     def files(self, name: str) -> list[Path]:
         """The files of a domain, which are downloaded if need be. Raises `Missing` if they cannot be had."""

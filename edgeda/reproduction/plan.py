@@ -21,6 +21,11 @@ from edgeda.training.hardware import choose_device
 notes = logging.getLogger("edgeda.runs")
 
 
+def shared_settings(changes: dict[str, Any], device: str) -> dict[str, Any]:
+    """The user's changes to the recipe, and whether there is a GPU."""
+    return {**changes, "gpu": choose_device(device).type == "cuda"}
+
+
 @dataclass(frozen=True)
 class Plan:
     """An experiment with the user's choices. Where `methods` or `seeds` is empty, the experiment's own are used."""
@@ -36,7 +41,7 @@ class Plan:
     @property
     def shared(self) -> dict[str, Any]:
         """The settings that all runs in one table have in common."""
-        return {**self.changes, "gpu": choose_device(self.device).type == "cuda"}
+        return shared_settings(self.changes, self.device)
 
     def carry_out(self, task: TransferTask, split: TaskData, progress: Progress) -> int:
         """Make and record the task's runs, except those whose record is current. Returns how many were made."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,17 +11,22 @@ from matplotlib.figure import Figure
 
 from edgeda.data.plots import save
 from edgeda.errors import InputError
-from edgeda.io import outputs
+from edgeda.io import atomic, outputs
+from edgeda.pipeline.adapter import Settings
 from edgeda.pipeline.choices import ChosenMethod, MethodSpec, RecipeChanges, RecipeSpec
 from edgeda.progress import Progress, silent
 from edgeda.reproduction import plots, point_clouds, records, tables
 from edgeda.reproduction.experiments import EXPERIMENTS, Experiment
-from edgeda.reproduction.library import Library, Missing
-from edgeda.reproduction.plan import Plan
+from edgeda.reproduction.field import tables as field_tables
+from edgeda.reproduction.field.pairs import chosen_pairs
+from edgeda.reproduction.field.runs import FieldPlan, left_out
+from edgeda.reproduction.field.tables import FieldTable
+from edgeda.reproduction.library import Library
+from edgeda.reproduction.plan import Plan, shared_settings
 from edgeda.reproduction.records import Record, RunKey
 from edgeda.reproduction.tasks import TransferTask
 
-NAMES = (*EXPERIMENTS, "point-clouds")
+NAMES = (*EXPERIMENTS, "point-clouds", "field")
 _STUDIES = {
     "sensitivity": (tables.sensitivity_rows, plots.sensitivity),
     "stability": (tables.stability_rows, plots.stability),
@@ -39,6 +44,8 @@ class Reproduction:
     notes: list[str]
     ran: int
     """How many runs were made by this call."""
+    field_tables: list[FieldTable] = field(default_factory=list)
+    """The tables of `field`, which has no `rows` and no plot."""
 
 
 def reproduce(
@@ -53,17 +60,38 @@ def reproduce(
     network: str | None = None,
     recipe: RecipeSpec | None = None,
     device: str = "auto",
+    shapes: Sequence[str] = (),
+    with_source: bool | None = None,
+    tables_only: bool = False,
     progress: Progress = silent,
 ) -> Reproduction:
     """Run one of the papers' experiments, and write its table of published and measured scores, with a plot.
 
     `tasks`, `methods` and `seeds` narrow what is run. The table also holds earlier runs with the same settings.
+
+    `field` measures `adapt` itself on real pairs, which `tasks` names. `shapes` and `with_source` narrow it too, and
+    `tables_only` runs nothing.
     """
     if name not in NAMES:
         raise InputError(f"`{name}` is not an experiment. Choose from {', '.join(NAMES)}.")
+    if name == "field":
+        if methods or network:
+            raise InputError("`field` measures `adapt` with its own choices. Leave out --methods and --network.")
+        data = data or os.environ.get("EDGEDA_DATA") or None
+    elif shapes or with_source is not None or tables_only:
+        raise InputError(
+            f"`{name}` has no --shapes, --with-source, --without-source or --tables-only. They are for `field`."
+        )
     if data is not None and not Path(data).is_dir():
         raise InputError(f"{data}: is not a folder. Give the one that holds the data sets, or leave out --data.")
     folder = Path(out or Path("results", name))
+    library = Library(None if data is None else Path(data), progress)
+    if name == "field":
+        changes = RecipeChanges.of(recipe, steps, None).values
+        settings = Settings(steps=steps, recipe=recipe, device=device, progress=progress)
+        shared = shared_settings(changes, device)
+        runs = FieldPlan(chosen_pairs(tasks), shapes, seeds, with_source, shared, settings, folder)
+        return _field(runs, library, changes, tables_only)
     outputs.check(folder / "table.md", outputs.TABLE)
     outputs.check(folder / "plot.png", outputs.PICTURE)
     if name == "point-clouds":
@@ -73,7 +101,7 @@ def reproduce(
     for method in methods:
         ChosenMethod.of(method, has_source=True)
     plan = Plan(name, methods, seeds, changes, device, folder)
-    ran, not_run = _run_tasks(plan, _chosen(experiment, tasks), Library(None if data is None else Path(data), progress))
+    ran, not_run = _run_tasks(plan, _chosen(experiment, tasks), library)
     found = _recorded(folder, name, plan.shared)
     tabulate, draw = _STUDIES.get(name, (tables.accuracy_rows, plots.accuracy))
     rows = tabulate(name, experiment, found)
@@ -85,11 +113,8 @@ def _run_tasks(plan: Plan, tasks: Sequence[TransferTask], library: Library) -> t
     """How many runs were made, and a remark for each data set that is missing."""
     ran, missing = 0, dict[str, list[str]]()
     for task in tasks:
-        try:
-            for domain in (task.source, task.target, task.test):
-                library.files(domain)
-        except Missing as error:
-            missing.setdefault(str(error), []).append(task.column)
+        if reason := library.why_missing([task.source, task.target, task.test]):
+            missing.setdefault(reason, []).append(task.column)
         else:
             ran += plan.carry_out(task, task.split(library), library.progress)
     return ran, [f"Not run: {', '.join(dict.fromkeys(columns))}. {reason}" for reason, columns in missing.items()]
@@ -106,6 +131,18 @@ def _chosen(experiment: Experiment, names: Sequence[str]) -> list[TransferTask]:
 def _recorded(folder: Path, name: str, changes: dict[str, Any]) -> list[Record]:
     found = map(records.read, sorted((folder / "records").glob("*.json")))
     return [record for record in found if (record.run.experiment, record.run.changes) == (name, changes)]
+
+
+def _field(plan: FieldPlan, library: Library, changes: dict[str, Any], tables_only: bool) -> Reproduction:
+    page = plan.folder / "table.md"
+    outputs.check(page, field_tables.PAGE)
+    ran = 0 if tables_only else plan.carry_out(library)
+    with atomic.locked(plan.folder):  # or a process that read the records earlier could write its page later
+        found = plan.recorded()
+        made = field_tables.tabulate(found)
+        remarks = [*tables.changed(changes), *left_out(found, library), *field_tables.refusals(found)]
+        outputs.write(page, field_tables.markdown(made, remarks).encode(), field_tables.PAGE)
+    return Reproduction(str(page), None, [], remarks, ran, made)
 
 
 def _point_clouds(folder: Path, methods: Sequence[MethodSpec], seeds: Sequence[int], steps: int | None) -> Reproduction:

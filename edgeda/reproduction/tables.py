@@ -38,6 +38,30 @@ class Cell:
         deviation = float(np.std(per_seed, ddof=1)) if len(per_seed) > 1 else None
         return cls(None if math.isnan(published) else published / 100, mean, deviation, remark)
 
+    @classmethod
+    def over_tasks(
+        cls, scores: dict[tuple[int, str], float], tasks: int, seeds: int, noun: str, published: float = math.nan
+    ) -> "Cell":
+        """Average scores by seed and task. The remark says if that is over fewer `tasks` or `seeds` than it should be.
+
+        `noun` is what the remark calls the tasks.
+        """
+        by_seed = defaultdict[int, dict[str, float]](dict)
+        for (seed, task), score in scores.items():
+            by_seed[seed][task] = score
+        # Seeds are comparable only over the same tasks.
+        done = max((set(found) for found in by_seed.values()), key=len, default=set())
+        means = [float(np.mean(list(found.values()))) for found in by_seed.values() if set(found) == done]
+        if 0 < len(done) < tasks:
+            return cls.of(means, published, f"{len(done)} of {tasks} {noun}")
+        return cls.of(means, published, f"n = {len(means)}" if 0 < len(means) < seeds else "")
+
+    def measured(self) -> str:
+        """The measured score as a table shows it, in percent."""
+        text = "not run" if self.mean is None else f"{100 * self.mean:.1f}"
+        text += "" if self.deviation is None else f" ± {100 * self.deviation:.1f}"
+        return f"{text} ({self.remark})" if self.remark else text
+
 
 @dataclass(frozen=True)
 class Row:
@@ -59,16 +83,8 @@ def accuracy_rows(name: str, experiment: Experiment, records: Sequence[Record]) 
         columns["Mean"] = {task.name for task in experiment.tasks}
 
     def cell(found: list[Record], tasks: set[str], published: float) -> Cell:
-        seeds = defaultdict[int, dict[str, float]](dict)
-        for record in (record for record in found if record.run.task in tasks):
-            seeds[record.run.seed][record.run.task] = record.score
-        # Seeds are comparable only over the same tasks.
-        done = max((set(scores) for scores in seeds.values()), key=len, default=set())
-        means = [float(np.mean(list(scores.values()))) for scores in seeds.values() if set(scores) == done]
-        if 0 < len(done) < len(tasks):
-            return Cell.of(means, published, f"{len(done)} of {len(tasks)} tasks")
-        lacks_seeds = 0 < len(means) < len({record.run.seed for record in found})
-        return Cell.of(means, published, f"n = {len(means)}" if lacks_seeds else "")
+        scores = {(record.run.seed, record.run.task): record.score for record in found if record.run.task in tasks}
+        return Cell.over_tasks(scores, len(tasks), len({record.run.seed for record in found}), "tasks", published)
 
     return _rows(
         name, experiment.methods, records, list(columns), lambda found, k, value: cell(found, columns[k], value)
@@ -140,10 +156,15 @@ def _row(title: str, found: list[Record], cells: dict[str, Cell], quoted: bool) 
     return Row(title, status, len({record.run.seed for record in found}), cells)
 
 
-def conditions(found: Sequence[Record], changes: dict[str, Any]) -> Iterator[str]:
-    """Notes on the settings and data that the runs were really made with, as their records say."""
+def changed(changes: dict[str, Any]) -> Iterator[str]:
+    """A note on the user's changes to the recipe, if there are any."""
     if changes:
         yield f"Changed from the experiment's own settings: {', '.join(f'{k} = {v}' for k, v in changes.items())}."
+
+
+def conditions(found: Sequence[Record], changes: dict[str, Any]) -> Iterator[str]:
+    """Notes on the settings and data that the runs were really made with, as their records say."""
+    yield from changed(changes)
     recipes: dict[str, dict[str, None]] = {}
     for record in found:
         recipes.setdefault(", ".join(f"{key} {record.recipe[key]}" for key in _SHOWN), {})[record.run.method] = None
@@ -163,20 +184,21 @@ def markdown(title: str, rows: Sequence[Row], notes: Iterable[str]) -> str:
     def text(row: Row, column: str) -> str:
         cell = row.cells[column]
         published = "–" if cell.published is None else f"{100 * cell.published:.1f}"
-        measured = "not run" if cell.mean is None else f"{100 * cell.mean:.1f}"
-        measured += "" if cell.deviation is None else f" ± {100 * cell.deviation:.1f}"
-        measured += f" ({cell.remark})" if cell.remark else ""
+        measured = cell.measured()
         return published if row.status == "quoted" else f"{published} / {measured}" if column in paired else measured
 
     head = ["Method", "Status", "Seeds", *rows[0].cells]
-    body = [
-        [_escaped(row.method), row.status, str(row.seeds or ""), *(text(row, k) for k in row.cells)] for row in rows
-    ]
-    widths = [max(map(len, column)) for column in zip(head, *body, strict=True)]
-    lines = [f"| {' | '.join(map(str.ljust, line, widths))} |" for line in (head, ["-" * n for n in widths], *body)]
+    body = [[escaped(row.method), row.status, str(row.seeds or ""), *(text(row, k) for k in row.cells)] for row in rows]
     legend = f"In %{', as published / measured' if paired else ''}. ± is the deviation over seeds."
-    return "\n".join([f"# {title}", "", legend, "", *lines, "", *(f"- {note}" for note in notes), ""])
+    return "\n".join([f"# {title}", "", legend, "", *grid(head, body), "", *(f"- {note}" for note in notes), ""])
 
 
-def _escaped(text: str) -> str:
+def grid(head: Sequence[str], body: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a Markdown table, with its columns aligned."""
+    widths = [max(map(len, column)) for column in zip(head, *body, strict=True)]
+    return [f"| {' | '.join(map(str.ljust, line, widths))} |" for line in (head, ["-" * n for n in widths], *body)]
+
+
+def escaped(text: str) -> str:
+    """`text` as Markdown that shows just that text."""
     return "".join(f"\\{letter}" if letter in "\\|<>[]*`" else letter for letter in text)
