@@ -38,9 +38,10 @@ class Report:
         trained, summary, steps = model.trained, model.summary, len(others) + 3
         progress("Analysing", 0, steps)
         prepared, before = PreparedData.of(data, trained), None
-        if trained.unadapted:
+        if trained.holds_adaptation:
             unadapted = replace(trained.network, constants={**trained.network.constants, **trained.unadapted})
-            before = NetworkAnalysis.of("unadapted", unadapted, prepared, data)
+            uncorrected = PreparedData.of(data, trained, calibrated=False) if trained.correction else prepared
+            before = NetworkAnalysis.of("unadapted", unadapted, uncorrected, data)
         progress("Analysing", 1, steps)
         name = summary.method if summary.adapted else "earlier" if before else "unadapted"
         now, compared = NetworkAnalysis.of(name, trained.network, prepared, data), []

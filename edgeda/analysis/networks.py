@@ -7,6 +7,7 @@ import numpy as np
 
 from edgeda.analysis import measures
 from edgeda.analysis.inputs import ReportData
+from edgeda.calibration.correction import NO_CORRECTION, Correction
 from edgeda.data.layout import layout_like
 from edgeda.data.splits import hold_out
 from edgeda.data.windows import Windows, subsample_rows
@@ -52,23 +53,25 @@ class Embedding:
 
 @dataclass(frozen=True)
 class PreparedData:
-    """The report's windows after a model's front end, which its adapted and unadapted networks share."""
+    """The report's windows after a model's front end."""
 
     source: Domain | None
     target: Domain
     test: Domain | None
 
     @classmethod
-    def of(cls, data: ReportData, trained: TrainedModel) -> Self:
-        """Put each input through the front end of `trained`."""
+    def of(cls, data: ReportData, trained: TrainedModel, calibrated: bool = True) -> Self:
+        """Put each input through the front end of `trained`. Its correction is for the target, not for the source."""
+        correction = Correction.of(trained.correction) if calibrated else NO_CORRECTION
 
-        def prepared(windows: Windows) -> Domain:
+        def prepared(windows: Windows, correction: Correction) -> Domain:
             layout = layout_like(windows, trained.metadata.layout)
             front_end = restored_front_end(trained.summary.front_end, layout, trained.front_end_constants)
-            return Domain.of(windows, front_end, CPU)
+            return Domain.of(windows, front_end.corrected(correction), CPU)
 
-        source, test = (prepared(part.windows) if part else None for part in (data.source, data.test))
-        return cls(source, prepared(data.target), test)
+        source = prepared(data.source.windows, NO_CORRECTION) if data.source else None
+        test = prepared(data.test.windows, correction) if data.test else None
+        return cls(source, prepared(data.target, correction), test)
 
 
 @dataclass(frozen=True)

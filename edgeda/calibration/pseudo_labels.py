@@ -8,17 +8,24 @@ def normalised(values: np.ndarray) -> np.ndarray:
     return values / np.maximum(values.sum(-1, keepdims=True), np.finfo(values.dtype).tiny)
 
 
-def balanced(probabilities: np.ndarray, class_prior: np.ndarray, strength: float, iterations: int = 20) -> np.ndarray:
+def balanced(
+    probabilities: np.ndarray,
+    class_prior: np.ndarray,
+    strength: float,
+    weights: np.ndarray | None = None,
+    iterations: int = 20,
+) -> np.ndarray:
     """Reweigh the classes so that their shares approach `class_prior`, by Sinkhorn's scaling.
 
-    A strength of 1 insists on those shares, and 0 leaves the predictions as they are.
+    A strength of 1 insists on those shares, and 0 leaves the predictions as they are. Windows count by `weights`.
     """
-    weights, probabilities = np.ones(len(class_prior)), probabilities.astype(np.float64) + 1e-12
+    odds, probabilities = np.ones(len(class_prior)), probabilities.astype(np.float64) + 1e-12
+    weights = normalised(np.ones(len(probabilities)) if weights is None else weights)
     for _ in range(iterations):
-        shares = weights * ((1 / (probabilities @ weights)) @ probabilities) / len(probabilities)
-        weights = (weights * class_prior / np.maximum(shares, 1e-12)) ** strength
-        weights /= weights.max()
-    return normalised(probabilities * weights)
+        shares = odds * ((weights / (probabilities @ odds)) @ probabilities)
+        odds = (odds * class_prior / np.maximum(shares, 1e-12)) ** strength
+        odds /= odds.max()
+    return normalised(probabilities * odds)
 
 
 def surest(probabilities: np.ndarray, share: float) -> np.ndarray:

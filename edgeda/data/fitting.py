@@ -79,4 +79,4 @@ class FittedStream:
         for block in self.blocks(rows=rows[places]):
             x[places[done : done + len(block)]] = block
             done += len(block)
-        return self._stream.as_windows(x)
+        return replace(self._stream.as_windows(x), times=self._stream.times()[rows])

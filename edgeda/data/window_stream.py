@@ -99,6 +99,12 @@ class WindowStream:
         assert self._kept is not None
         return self._kept[: len(self)]
 
+    def times(self) -> np.ndarray:
+        """Where each window lies, in window lengths, with gaps between segments that no two windows span."""
+        segments, steps = np.array(self.middles).T
+        begins = np.r_[False, (np.diff(self.origins) != 0) | (np.diff(segments) != 0)]
+        return (steps + begins.cumsum() * (steps.max() + 2 * self.shape[1])) / self.shape[1]
+
     def as_windows(self, x: np.ndarray) -> Windows:
         """Some of the stream's windows, with what is known of them all."""
         return Windows(x, self.name, self.window_spec.rate_hz, self.kind, self.window_spec)

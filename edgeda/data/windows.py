@@ -34,6 +34,9 @@ class Windows:
     """How the windows were cut, if they came from recordings."""
     units: tuple[str, ...] = ()
     """Of an IMU's sensors, if the user gave them and they have not been converted yet."""
+    times: np.ndarray | None = None
+    """For a target that was cut from recordings: where each window lies, in window lengths. Two windows overlap if
+    their times differ by less than 1."""
 
     @classmethod
     def checked(cls, x: Any, name: str, rate_hz: float | None = None, kind: str | None = None) -> Self:
@@ -68,7 +71,9 @@ class Windows:
 
     def subset(self, rows: np.ndarray) -> Self:
         """The windows at these rows, in that order."""
-        return replace(self, x=scratch.gather_rows(self.x, rows))
+        return replace(
+            self, x=scratch.gather_rows(self.x, rows), times=None if self.times is None else self.times[rows]
+        )
 
     def subsample(self, count: int) -> Self:
         """At most `count` windows from all over the set, always the same ones."""

@@ -12,7 +12,7 @@ from edgeda.data.window_spec import WindowSpec
 from edgeda.errors import InputError, times
 from edgeda.io.channels import Channel
 
-FORMAT = 2
+FORMAT = 3
 """Of models and exports. Every release reads all earlier formats."""
 METADATA_KEY = "edgeda"
 OUTPUT_NAMES = ("scores", "novelty")

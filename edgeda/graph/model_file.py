@@ -37,13 +37,13 @@ class Summary:
     source_accuracy: float | None
     """Accuracy on source groups that training had not seen. None if no group could be spared."""
     adapted: bool = False
-    """Whether the target changed the network."""
+    """Whether the target changed the model."""
     decision: str = ""
     advice: str = ""
     estimated_accuracy: float | None = None
     estimated_range: list[float] | None = None
     support: float | None = None
-    """What the estimate was made from: see `calibration.estimate.Estimate`."""
+    """The main thing that the estimate was made from: see `calibration.estimate.Estimate`."""
     agreement: float = 1.0
     """The share of int8 predictions that equal the float ones, on the target if there was one."""
 
@@ -73,10 +73,22 @@ class TrainedModel:
     """Each loss over the training, by stage."""
     unadapted: Arrays
     """The network's constants that adaptation changed, as they were before. Empty in files of release 0.1."""
+    correction: Arrays
+    """What calibration changed in `front_end`: see `calibration.correction`."""
+    reference: Arrays
+    """The source's statistics for each class: see `calibration.source`. Empty before format 3."""
+    source_novelty: Graph
+    source_thresholds: list[float]
+    """The novelty score of the unadapted network, and its thresholds for `unknown` and drift."""
+
+    @property
+    def holds_adaptation(self) -> bool:
+        """Whether it differs from the source model that it began as, and can be taken back to that."""
+        return bool(self.unadapted or self.correction)
 
 
-_GRAPHS = ("front_end", "network", "novelty")
-_ARRAYS = ("front_end_constants", "autoencoder", "curves", "unadapted")
+_GRAPHS = ("front_end", "network", "novelty", "source_novelty")
+_ARRAYS = ("front_end_constants", "autoencoder", "curves", "unadapted", "correction", "reference")
 _KEYS = {"metadata": "card", "class_prior": "source_shares"}
 """The header's keys, where they are not the fields' names."""
 _HEADER_TYPES = {
@@ -144,15 +156,20 @@ def read(path: Path) -> TrainedModel:
         # The metadata first: it says whether the file is from a later release, whose keys may differ.
         metadata = ModelMetadata.from_json(json.dumps(header["card"]), str(path)) if "card" in header else None
         checksum = header.pop(CHECKSUM, None) if metadata else None
+        expected_checksum, tables = _checksum(header) if metadata else None, {name: name for name in _GRAPHS}
+        if metadata and header["card"]["format"] < 3:  # its one novelty score has to serve for its source too
+            thresholds = [metadata.unknown_above, metadata.drift_above]
+            header |= {"source_novelty": header.get("novelty"), "source_thresholds": thresholds}
+            tables["source_novelty"] = "novelty"
         check_fields(header, _HEADER_TYPES, "its header")
         check_fields(header["summary"], get_type_hints(Summary), "`summary`")
         parts: dict[str, Any] = {f.name: header.get(_KEYS.get(f.name, f.name)) for f in fields(TrainedModel)}
         parts |= {"metadata": metadata, "summary": Summary(**header["summary"])}
-        parts |= {name: _graph(header[name], table(name), f"`{name}`") for name in _GRAPHS}
+        parts |= {name: _graph(header[name], table(tables[name]), f"`{name}`") for name in _GRAPHS}
         parts |= {name: table(name) for name in _ARRAYS}
         trained = TrainedModel(**parts)
         _check_parts_agree(trained)
-        if checksum not in (None, _checksum(header)):
+        if checksum not in (None, expected_checksum):
             raise ValueError("its header was changed after it was written")
     except InputError:
         raise
@@ -184,12 +201,17 @@ def _graph(header: Mapping[str, Any], constants: Arrays, title: str) -> Graph:
     return graph
 
 
+def _output_shapes(graph: Graph) -> list[tuple[int, ...]]:
+    return [graph.shapes[name] for name in graph.outputs]
+
+
 def _check_parts_agree(trained: TrainedModel) -> None:
     network, summary, shares = trained.network, trained.summary, trained.class_prior
-    prepared, results, novelty = (
-        [graph.shapes[name] for name in graph.outputs] for graph in (trained.front_end, network, trained.novelty)
-    )
-    if prepared != [network.input_shape] or results[2:] != [trained.novelty.input_shape] or novelty != [(1,)]:
+    prepared, results = (_output_shapes(graph) for graph in (trained.front_end, network))
+    scores = trained.novelty, trained.source_novelty
+    if prepared != [network.input_shape] or any(
+        results[2:] != [score.input_shape] or _output_shapes(score) != [(1,)] for score in scores
+    ):
         raise ValueError("its graphs do not fit one another")
     if fault := trained.metadata.mismatch(trained.front_end.input_shape, results[0]):
         raise ValueError(fault)
@@ -200,6 +222,7 @@ def _check_parts_agree(trained: TrainedModel) -> None:
         and min(shares) >= 0
         and abs(sum(shares) - 1) < 1e-3,
         "source_confidence": 0 < trained.source_confidence <= 1,
+        "source_thresholds": len(trained.source_thresholds) == 2,
         "input_level": len(trained.input_level) == 2 and trained.input_level[1] >= 0,
         "ranges": trained.ranges.keys() >= fold(network.only(0, 2)).shapes.keys()
         and all(len(bounds) == 2 and bounds[0] <= bounds[1] for bounds in trained.ranges.values()),

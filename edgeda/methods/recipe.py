@@ -34,6 +34,8 @@ class Recipe(BaseModel):
     """Training steps in all: first on the source alone, then adapting."""
     source_share: float = Field(default=0.5, gt=0, lt=1)
     """The share of the steps that is spent on the source alone."""
+    passes: int = Field(default=400, ge=1)
+    """`auto` takes fewer steps than are left where it would otherwise go over the target more often than this."""
     batch: int = Field(default=48, ge=2)
     """Windows from each domain in a step."""
     optimiser: Literal["adam", "sgd"] = "adam"
@@ -54,8 +56,8 @@ class Recipe(BaseModel):
     """The share of each label that is spread evenly over all classes."""
     augmentation: float = Field(default=1.0, ge=0)
     """The strength of the front end's random changes: 0 is none, and 1 the usual."""
-    statistics: Literal["joint", "target"] = "joint"
-    """Whether batch norm sees both domains as one batch, or each alone and keeps the target's statistics."""
+    statistics: Literal["joint", "target", "fixed"] = "joint"
+    """Batch norm sees both domains as one batch, or each alone and keeps the target's statistics, or never changes."""
     gamma: float = Field(default=0.1, ge=0)
     """AADA's γ: the weight of the target's energy in the network's loss."""
     margin: float = Field(default=0.5, ge=0)
@@ -64,7 +66,7 @@ class Recipe(BaseModel):
     """The weight of the adapting term in the methods other than AADA, such as `dann` and `mmd`."""
     regularisation: float = Field(default=0.003, gt=0)
     """The penalty λ on the critic of `dual-linear` and `dual-kernel`, per window in a step."""
-    rounds: int = Field(default=8, ge=1)
+    rounds: int = Field(default=16, ge=1)
     """The most times that `auto` makes its pseudo-labels."""
     sharpening: float = Field(default=1.0, gt=0)
     """The power to which predictions are raised for pseudo-labels. Over 1 makes them surer."""
@@ -72,8 +74,10 @@ class Recipe(BaseModel):
     """The weight of the cross-entropy against the pseudo-labels."""
     information: float = Field(default=0.3, ge=0)
     """The weight of the term that asks for sure predictions with the expected share of each class."""
-    balance: float = Field(default=0.9, ge=0, le=1)
+    balance: float = Field(default=0.97, ge=0, le=1)
     """How far pseudo-labels are moved to the source's class shares: 0 not at all, and 1 fully."""
+    any_shares: bool = False
+    """Whether `auto` also learns from a target whose class shares are not the source's, or only calibrates to it."""
     check_shares: bool = True
     """Whether a named method is skipped when the target's class shares are plainly not the source's."""
 
@@ -93,14 +97,21 @@ class Recipe(BaseModel):
 
 
 DEFAULTS = {
-    "csi": Recipe(front_ends=("spectrogram", "profile", "standard"), network="cnn1d", steps=2600, source_share=0.42),
-    "imu": Recipe(front_ends=("inertial",), network="cnn1d", steps=1000),
+    "csi": Recipe(
+        front_ends=("spectrogram", "profile", "standard"),
+        network="cnn1d",
+        steps=2600,
+        source_share=0.42,
+        any_shares=True,
+    ),
+    "imu": Recipe(front_ends=("motion", "inertial"), network="cnn1d", steps=1400),
     "generic": Recipe(front_ends=("standard",), network="cnn1d", steps=1400),
     "image": Recipe(
         front_ends=("contrast", "pixels"),
         network="cnn2d",
         steps=7000,
         source_share=0.3,
+        passes=60,
         batch=64,
         adaptation_rate=6e-3,
         weight_decay=0.05,

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import TypedDict, Unpack
 
+from edgeda.calibration.choice import EvenShares
 from edgeda.data.inputs import Data
 from edgeda.data.labels import Labelled
 from edgeda.data.window_spec import Reading
@@ -14,9 +15,10 @@ from edgeda.graph.model_file import TrainedModel
 from edgeda.io.links import is_live
 from edgeda.nn.building import NetworkSpec
 from edgeda.pipeline.calibrating import CalibrationData, calibrate
-from edgeda.pipeline.checks import check, estimate
+from edgeda.pipeline.checks import check
 from edgeda.pipeline.choices import ChosenMethod, MethodSpec, RecipeChanges, RecipeSpec
 from edgeda.pipeline.context import RunContext
+from edgeda.pipeline.estimating import estimate, held_out_labels
 from edgeda.pipeline.loading import load_trainable
 from edgeda.pipeline.model import Model
 from edgeda.pipeline.packaging import package, package_unadapted
@@ -83,20 +85,23 @@ class Adapter:
 
         context = self.context.for_target(self.method.code)
         with context.seeded():
-            # 3. Calibrate: recompute the batch-norm statistics on the target, and diagnose the shift.
+            # 3. Calibrate: find how the sensor is turned or its levels have moved, and diagnose the shift that is left.
             data = CalibrationData.of(windows, few, source_model, context)
             calibration = calibrate(source_model, data)
 
-            # 4. Learn from the target, unless the diagnostics say that it could do harm.
+            # 4. Learn from the target, as far as the diagnostics say that it is safe.
             outcome = self.method.learn(source_model, data, calibration, context)
 
             # 5. Check that the network has not diverged or collapsed, and estimate its accuracy.
-            outcome = check(outcome, source_model, calibration)
-            expected = estimate(outcome, source_model, calibration)
+            outcome = check(outcome, source_model, data)
+            labels = held_out_labels(self.method.learn, source_model, data, calibration, context)
+            data = data.corrected(outcome.correction)
+            expected = estimate(outcome, data, calibration, labels)
 
         # 6. Package the network with its front end, its int8 ranges and its novelty score.
         summary = source_model.summary(self.method.name, context.seed, outcome, expected)
-        return self._within_budget(package(source_model, outcome, data, summary, context, self._earlier))
+        weights = None if EvenShares().passes(calibration.diagnostics) else calibration.weights
+        return self._within_budget(package(source_model, outcome, data, summary, context, self._earlier, weights))
 
     def train(self) -> Model:
         """A model from the source alone."""

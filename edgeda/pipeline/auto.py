@@ -1,38 +1,36 @@
-"""`auto`, the default method: self-training with AADA where the target supports it, and less where it does not."""
+"""`auto`, the default method: calibration, and then as much learning as the target supports."""
 
-from dataclasses import replace
-
-from edgeda.calibration import objections
-from edgeda.pipeline.calibrating import Calibration, CalibrationData, calibrate
+from edgeda.calibration.choice import Tier, choose
+from edgeda.pipeline import self_training
+from edgeda.pipeline.calibrating import Calibration, CalibrationData
 from edgeda.pipeline.context import RunContext
-from edgeda.pipeline.self_training import self_train
 from edgeda.pipeline.source_model import Outcome, SourceModel
 
 
 def auto(model: SourceModel, target: CalibrationData, calibration: Calibration, context: RunContext) -> Outcome:
-    """Choose among the unadapted network, the calibrated one, one taught by the few labels, and a self-trained one."""
-    diagnostics, classes = calibration.diagnostics, model.classes.names
-    objection = objections.to_self_training(diagnostics, classes)
+    """Carry out what `calibration.choice` chooses, and say in words what was done."""
+    # Without the source, nothing would hold the classes that an uneven target lacks.
+    choice = choose(calibration.diagnostics, model.classes.names, context.recipe.any_shares and bool(model.source))
+    correction, labelled = calibration.correction, calibration.target.labelled
+    calibrated = f"Calibrated: {calibration.finding}. " if correction else ""
 
-    if not objection and diagnostics.unshifted and not target.labelled:
-        return Outcome(model.network, False, "Kept the unadapted model: the target already looks like the source.")
-
-    if objection and target.labelled:
-        # The objection may be the unadapted network's own fault, so one that has learnt the labels is asked again.
-        taught = self_train(model, None, target.labelled, context.in_role("Labels alone: "))
-        objection = objections.to_self_training(calibrate(replace(model, network=taught), target).diagnostics, classes)
-        if objection:
-            return Outcome(
-                taught, True, f"Adapted to the labelled windows alone: {objection.reason}.", objection.advice
-            )
-
-    if not objection:
+    if choice.objection is None:
         how = "by self-training and AADA" if model.source else "without the source data"
-        decision = f"Adapted {how}: the target shows every class, in about the source's shares."
-        return Outcome(self_train(model, target.domain, target.labelled, context), True, decision)
+        decision = f"{calibrated}Adapted {how}, taking the target's class shares to be about the source's."
+        return Outcome(self_training.with_even_shares(model, calibration, context), True, decision, "", correction)
 
-    if diagnostics.low_confidence and diagnostics.statistics_help and not diagnostics.too_few and not model.earlier:
-        decision = f"Took only the target's statistics: the unadapted model makes little of it, but {objection.reason}."
-        return Outcome(calibration.network, True, decision, objection.advice)
+    reason, advice = choice.objection.reason, choice.objection.advice
+    if choice.tier is Tier.ANY_SHARES:
+        decision = f"{calibrated}Adapted with care, for the classes that the target shows: {reason}."
+        return Outcome(self_training.with_any_shares(model, calibration, context), True, decision, advice, correction)
 
-    return model.kept(objection)
+    if labelled:
+        network = self_training.with_labels_alone(model, labelled, context)
+        return Outcome(network, True, f"{calibrated}Adapted to the labelled windows alone: {reason}.", "", correction)
+
+    # An earlier adaptation is worth more than a glimpse of the same place, but not if the sensor has been turned.
+    glimpse = model.earlier is not None and not choice.familiar and correction.turn is None
+    if choice.tier is Tier.NOTHING or not correction or glimpse:
+        return model.kept(choice.objection, familiar=choice.familiar and model.earlier is None)
+    decision = f"{calibrated}Nothing more was learnt: {reason}."
+    return Outcome(model.network, True, decision, advice, correction, choice.familiar)

@@ -1,13 +1,11 @@
-"""The step after learning: make sure that the network is sound, and estimate how good it is."""
+"""The step after learning: make sure that the network is sound."""
 
 import numpy as np
-from scipy.special import entr
 
-from edgeda.calibration.diagnostics import predicted_shares
-from edgeda.calibration.estimate import Estimate, estimate_accuracy
-from edgeda.calibration.objections import Objection
+from edgeda.calibration.choice import Objection
+from edgeda.calibration.diagnostics import classes_in_use, predicted_shares
 from edgeda.nn.network import Network
-from edgeda.pipeline.calibrating import Calibration
+from edgeda.pipeline.calibrating import SAMPLE, CalibrationData
 from edgeda.pipeline.source_model import Outcome, SourceModel
 from edgeda.training.batch_norm import update_batch_norm
 from edgeda.training.domain import accuracy, probabilities
@@ -20,25 +18,20 @@ CLASSES_KEPT = 0.6
 SOURCE_SAMPLE = 1024
 
 
-def check(outcome: Outcome, model: SourceModel, calibration: Calibration) -> Outcome:
+def check(outcome: Outcome, model: SourceModel, target: CalibrationData) -> Outcome:
     """A network that diverged or collapsed gives way to the one that was there before."""
-    if outcome.adapted and (fault := _fault(outcome.network, model, calibration)):
-        advice = "Use --method auto with the default recipe, and a target that shows every class."
-        return model.kept(Objection(f"adaptation {fault}", advice))
+    learnt = outcome.adapted and outcome.network is not model.network
+    if learnt and (fault := _fault(outcome.network, model, target.corrected(outcome.correction))):
+        return model.kept(Objection(f"adaptation {fault}", "Use --method auto with the default recipe."))
     return outcome
 
 
-def estimate(outcome: Outcome, model: SourceModel, calibration: Calibration) -> Estimate:
-    """The final network's accuracy on the target, as far as the source model's opinion of its predictions tells."""
-    second_opinion = calibration.after if outcome.adapted else calibration.before
-    return estimate_accuracy(probabilities(outcome.network, calibration.sample), second_opinion, model.statistics)
-
-
-def _fault(network: Network, model: SourceModel, calibration: Calibration) -> str:
-    predictions = probabilities(network, calibration.sample)
+def _fault(network: Network, model: SourceModel, target: CalibrationData) -> str:
+    sample = target.domain.subsample(SAMPLE)
+    unadapted, predictions = probabilities(model.network, sample), probabilities(network, sample)
     if not np.isfinite(predictions).all():
         return "diverged"
-    if _classes_in_use(predictions) < CLASSES_KEPT * _classes_in_use(calibration.before):
+    if classes_in_use(predicted_shares(predictions)) < CLASSES_KEPT * classes_in_use(predicted_shares(unadapted)):
         return "collapsed onto a few classes"
     if model.source is not None:
         source, renormalised = model.source.subsample(SOURCE_SAMPLE), network.copy()
@@ -47,8 +40,3 @@ def _fault(network: Network, model: SourceModel, calibration: Calibration) -> st
         if now < before - SOURCE_LOSS:
             return f"diverged, taking accuracy on the source from {before:.0%} to {now:.0%}"
     return ""
-
-
-def _classes_in_use(predictions: np.ndarray) -> float:
-    """The perplexity of the predicted classes."""
-    return float(np.exp(entr(predicted_shares(predictions)).sum()))

@@ -24,9 +24,9 @@ def mobileda(model: SourceModel, target: CalibrationData, calibration: Calibrati
     teaching = context.in_role("Teacher: ")
     larger = with_other_network(model, name, teaching)
     teacher = auto(larger, target, calibrate(larger, target), teaching)
-    if not teacher.adapted:
-        return teacher if teacher.network is model.earlier else replace(teacher, network=model.network)
-    student = model.network.copy()
+    if teacher.network in (larger.network, model.earlier):  # it learnt nothing that a student could be taught
+        return auto(model, target, calibration, context)
+    student, target = model.network.copy(), target.corrected(teacher.correction)
     method = Distillation(Task(student, recipe, len(model.source), len(target.domain)), teacher.network)
     context.train("Distilling", Trainer(method, model.source, target.domain, context.steps(1 - recipe.source_share)))
     update_batch_norm(student, model.source, target.domain)

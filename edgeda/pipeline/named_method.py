@@ -1,6 +1,6 @@
 """A paper's method, or the user's own: one training that goes on from the source model."""
 
-from edgeda.calibration import objections
+from edgeda.calibration import choice
 from edgeda.methods import AADA, Method, Task
 from edgeda.pipeline.calibrating import Calibration, CalibrationData
 from edgeda.pipeline.context import RunContext
@@ -16,7 +16,7 @@ def run_method(
     assert model.source is not None
     if not kind.uses_target:
         return model.unadapted()
-    objection = objections.to_alignment(calibration.diagnostics, model.classes.names)
+    objection = choice.objection_to_alignment(calibration.diagnostics, model.classes.names)
     if objection and context.recipe.check_shares:
         return model.kept(objection)
     network, recipe = model.network.copy(), context.with_recipe(learning_rate=context.recipe.adaptation_rate).recipe
@@ -24,6 +24,7 @@ def run_method(
     if isinstance(method, AADA):
         method.autoencoder.restore(model.autoencoder)
     context.train("Adapting", Trainer(method, model.source, target.domain, context.steps(1 - recipe.source_share)))
-    joint = recipe.statistics == "joint" and kind.encodes_source
-    update_batch_norm(network, *((model.source, target.domain) if joint else (target.domain,)))
+    if recipe.statistics != "fixed":
+        joint = recipe.statistics == "joint" and kind.encodes_source
+        update_batch_norm(network, *((model.source, target.domain) if joint else (target.domain,)))
     return Outcome(network, True, f"Adapted with {kind.__name__}.")

@@ -1,6 +1,8 @@
 """Fitting a model's novelty score, and the thresholds for `unknown` and drift."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -11,34 +13,45 @@ from edgeda.calibration.thresholds import Thresholds, novelty_thresholds
 from edgeda.graph import Graph
 from edgeda.graph.deployed import deployed_network
 from edgeda.graph.execution import Executor
-from edgeda.graph.model_file import TrainedModel
 from edgeda.nn.graph_network import GraphNetwork
 from edgeda.nn.novelty import Novelty
 from edgeda.nn.tracing import trace
 from edgeda.training.domain import Domain, encode
 
 
-def fit_novelty(
-    network: Graph,
-    samples: Sequence[Domain],
-    int8_descriptors: np.ndarray,
-    trained_here: bool,
-    kept: TrainedModel | None,
-) -> tuple[Graph, Thresholds]:
-    """The score's graph, fitted to all `samples`, and thresholds that let familiar windows pass.
+@dataclass(frozen=True)
+class Detector:
+    """A novelty score, as a graph that reads a network's descriptor, and its thresholds."""
 
-    The last sample is from where the model will run, and `trained_here` says that the network has seen it in training.
-    A `kept` model keeps its score, and its thresholds can only rise.
-    """
-    folded, here = GraphNetwork(deployed_network(network)), samples[-1]
-    encoded = [encode(folded, sample) for sample in samples]
-    score = kept.novelty if kept else _fitted(network, samples, encoded)
-    familiar = [descriptors.numpy() for _, descriptors in (encoded[-1:] if trained_here else encoded)]
-    familiar.append(int8_descriptors)
-    if trained_here and here.front_end.unseen:  # augmented copies stand in for the windows that are still to come
-        familiar.append(encode(folded, here, here.front_end.unseen)[1].numpy())
-    least = Thresholds(kept.metadata.unknown_above, kept.metadata.drift_above) if kept else None
-    return score, novelty_thresholds((Executor(score)(descriptors)[0] for descriptors in familiar), least)
+    score: Graph
+    thresholds: Thresholds
+
+    @classmethod
+    def fitted(cls, network: Graph, samples: Sequence[Domain]) -> Self:
+        """For a network that was trained on all `samples`. The thresholds let new windows like the last pass."""
+        folded, here = _deployed(network), samples[-1]
+        encoded = [encode(folded, sample) for sample in samples]
+        descriptors = [encoded[-1][1]]
+        if here.front_end.unseen:  # augmented copies stand in for the windows that are still to come
+            descriptors.append(encode(folded, here, here.front_end.unseen)[1])
+        score = _fitted(network, samples, encoded)
+        return cls(score, novelty_thresholds(Executor(score)(each.numpy())[0] for each in descriptors))
+
+    def passing(self, network: Graph, sample: Domain, int8_descriptors: np.ndarray) -> Self:
+        """With its thresholds raised, if need be, for these windows to pass in the float and in the int8 network."""
+        descriptors = encode(_deployed(network), sample)[1].numpy(), int8_descriptors
+        novelty = (Executor(self.score)(each)[0] for each in descriptors)
+        return replace(self, thresholds=novelty_thresholds(novelty, self.thresholds))
+
+
+def shows_every_class(network: Graph, sample: Domain) -> bool:
+    """Whether each class is predicted for some window, as it must be for a score that is fitted to these alone."""
+    scores = encode(_deployed(network), sample)[0]
+    return len(scores.argmax(1).unique()) == scores.shape[1]
+
+
+def _deployed(network: Graph) -> GraphNetwork:
+    return GraphNetwork(deployed_network(network))
 
 
 def _fitted(network: Graph, samples: Sequence[Domain], encoded: Sequence[tuple[Tensor, Tensor]]) -> Graph:

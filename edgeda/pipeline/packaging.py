@@ -5,6 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgeda.calibration.correction import Correction
+from edgeda.calibration.density import resampled
+from edgeda.calibration.thresholds import Thresholds
 from edgeda.data.conform import window_spec_for
 from edgeda.data.layout import layout_like
 from edgeda.data.windows import Windows
@@ -19,7 +22,7 @@ from edgeda.nn.tracing import trace
 from edgeda.pipeline.calibrating import CalibrationData
 from edgeda.pipeline.context import RunContext
 from edgeda.pipeline.int8 import calibrate_int8
-from edgeda.pipeline.novelty import fit_novelty
+from edgeda.pipeline.novelty import Detector, shows_every_class
 from edgeda.pipeline.source_model import Outcome, SourceModel
 
 FEWEST_WINDOWS, MOST_WINDOWS, MOST_MACS = 256, 1024, 10**11
@@ -34,38 +37,52 @@ def package(
     summary: Summary,
     context: RunContext,
     earlier: TrainedModel | None = None,
+    weights: np.ndarray | None = None,
 ) -> TrainedModel:
-    """Everything that the model file holds. `earlier` is the model that the user gave, if any."""
+    """Everything that the model file holds.
+
+    `target` has the outcome's correction. `earlier` is the model that the user gave, if any. With `weights`, the target
+    is evened out first, so that its rare classes also set the ranges and thresholds.
+    """
+    unadapted = with_descriptor(_graph_of(model.network))
     trained, trunk = with_descriptor(_graph_of(outcome.network)), model.preprocessor.trunk
     network = trunk.then(trained, "") if trunk else trained
-    # The source first, and then where the model will run. Exports are float32 on a CPU, and so is their calibration.
+    # Exports are float32 on a CPU, and so is their calibration.
     count = max(FEWEST_WINDOWS, min(MOST_WINDOWS, MOST_MACS // trained.macs))
-    domains = [model.source, target.domain] if model.source not in (None, target.domain) else [target.domain]
-    samples = [domain.subsample(count).on_cpu() for domain in domains if domain]
-    # If the network is the one that was given, and the target may lack classes, what that model knew must stay.
-    unchanged = outcome.network is model.earlier or not (model.earlier or model.source or outcome.adapted)
-    kept = earlier if unchanged else None
+    source = model.source.subsample(count).on_cpu() if model.source else None
+    here = target.domain.subsample(count) if weights is None else target.domain.subset(resampled(weights, count))
+    samples = [source] if source and model.source is target.domain else [*filter(None, [source]), here.on_cpu()]
 
-    int8 = calibrate_int8(network, trained if trunk else None, samples, kept.ranges if kept else None)
+    # The target may lack classes, so the ranges of the model that was given must stay unless the source is at hand.
+    kept = earlier if outcome.network is model.earlier else None
+    known = earlier if kept or not source else None
+    int8 = calibrate_int8(network, trained if trunk else None, samples, known.ranges if known else None)
     with context.seeded():
-        novelty, thresholds = fit_novelty(
-            trained,
-            samples,
-            int8.descriptors,
-            trained_here=outcome.adapted or model.source is target.domain,
-            kept=kept,
-        )
+        if source:
+            of_source = Detector.fitted(unadapted, [source])
+        else:
+            assert earlier is not None
+            of_source = Detector(earlier.source_novelty, Thresholds(*earlier.source_thresholds))
+        if kept:
+            detector = Detector(kept.novelty, Thresholds(kept.metadata.unknown_above, kept.metadata.drift_above))
+        elif outcome.network is not model.network and (source or shows_every_class(trained, samples[-1])):
+            detector = Detector.fitted(trained, samples)
+        else:
+            detector = of_source
+        if outcome.familiar:
+            detector = detector.passing(trained, samples[-1], int8.descriptors)
 
     layout, windows = target.domain.front_end.layout, target.windows
     window_spec = window_spec_for(layout, windows.rate_hz, windows.window_spec)
     raw = next(windows.subsample(LEVEL_WINDOWS).blocks())
+    fingerprint, reference = _fingerprint(network, int8.ranges, outcome.correction), model.statistics.reference
     return TrainedModel(
-        metadata=ModelMetadata(model.classes, layout, window_spec, *thresholds, _fingerprint(network, int8.ranges)),
+        metadata=ModelMetadata(model.classes, layout, window_spec, *detector.thresholds, fingerprint),
         summary=replace(summary, agreement=int8.agreement),
         recipe=context.recipe.model_dump(),
         front_end=trace(samples[-1].before_trunk.front_end, layout.shape),
         network=network,
-        novelty=novelty,
+        novelty=detector.score,
         front_end_constants=model.preprocessor.constants,
         autoencoder=model.autoencoder,
         class_prior=model.statistics.class_prior.tolist(),
@@ -73,7 +90,11 @@ def package(
         ranges={name: list(bounds) for name, bounds in int8.ranges.items()},
         input_level=[float(raw.mean()), float(raw.std())],
         curves=kept.curves if kept else context.curves,
-        unadapted=_changed_constants(_graph_of(model.network), network),
+        unadapted=_changed_constants(unadapted, network),
+        correction=outcome.correction.arrays(),
+        reference=reference.arrays() if reference else {},
+        source_novelty=of_source.score,
+        source_thresholds=list(of_source.thresholds),
     )
 
 
@@ -91,8 +112,9 @@ def _graph_of(network: Network) -> Graph:
     return network.snapshot()
 
 
-def _fingerprint(network: Graph, ranges: Ranges) -> int:
-    return zlib.crc32(b"".join(value.tobytes() for value in network.constants.values()) + repr(ranges).encode())
+def _fingerprint(network: Graph, ranges: Ranges, correction: Correction) -> int:
+    constants = *network.constants.values(), *correction.arrays().values()
+    return zlib.crc32(b"".join(value.tobytes() for value in constants) + repr(ranges).encode())
 
 
 def _changed_constants(before: Graph, after: Graph) -> dict[str, np.ndarray]:

@@ -1,4 +1,11 @@
-"""Self-training: label the target by the network's own predictions, train on the surest of them, and repeat."""
+"""Self-training: label the target by the network's own predictions, train on the surest of them, and repeat.
+
+There are three forms: for a target with about the source's class shares, for one with any shares, and for a few
+labelled windows alone. Each goes on from the calibrated model.
+"""
+
+import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -9,10 +16,13 @@ from edgeda.calibration.pseudo_labels import balanced, normalised, surest
 from edgeda.methods import Task
 from edgeda.methods.self_training import SelfTraining, SourceFree
 from edgeda.nn.network import Network
+from edgeda.pipeline.calibrating import Calibration
 from edgeda.pipeline.context import RunContext
+from edgeda.pipeline.neighbours import neighbour_graph, propagated
+from edgeda.pipeline.reference import textures
 from edgeda.pipeline.source_model import SourceModel
 from edgeda.training.batch_norm import update_batch_norm
-from edgeda.training.domain import Domain, probabilities
+from edgeda.training.domain import Domain, encode, probabilities
 from edgeda.training.loop import Trainer
 
 # These were set by hand on the sets of docs/results.md.
@@ -20,84 +30,159 @@ FIRST_TRUSTED, LAST_TRUSTED = 0.4, 1.0
 """The share of each class's pseudo-labels that is trained on grows from the first to the last."""
 LABELLED_DRAWS = 0.3
 """The share of each target batch that comes from the few labelled windows."""
-SOURCE_FREE_STEPS, SOURCE_FREE_RATE, SOURCE_FREE_KEPT = 0.25, 1 / 6, 0.3
-"""With no source to hold the network, it takes fewer and smaller steps, and then goes part of the way back."""
+SIGNAL_STEPS, SHORT_STEPS = 0.5, 0.25
+"""The share of the steps that a signal takes, and that is taken with no source or with labels alone."""
+SIGNAL_DECAY = 1 / 3
+"""The share of the weight decay that is kept where batch norm is fixed, and so no longer makes up for it."""
+SOURCE_FREE_RATE, SOURCE_FREE_KEPT = 1 / 6, 0.3
+"""With no source to hold the network, it takes smaller steps, and then goes part of the way back."""
+UNEVEN_STEPS, UNEVEN_RATE, UNEVEN_KEPT, UNEVEN_BALANCE = 0.14, 1 / 3, 0.35, 0.4
+"""The same for a target of unknown shares. Some balancing remains, or absent classes would be squeezed out."""
 
 # These only bound time and memory.
-FEWEST_STEPS_PER_ROUND = 25
+FEWEST_STEPS, FEWEST_STEPS_PER_ROUND = 300, 25
 MOST_AUGMENTED_WINDOWS = 2000
 MOST_PROTOTYPE_WINDOWS = 20_000
 
 
-def self_train(model: SourceModel, unlabelled: Domain | None, labelled: Domain | None, context: RunContext) -> Network:
-    """A copy of the source model's network, trained on the target's unlabelled windows, its labelled ones, or both."""
-    network, source = model.network.copy(), model.source
-    target = unlabelled.joined(labelled) if unlabelled and labelled else unlabelled or labelled
-    assert target is not None
-    recipe = context.with_recipe(
-        learning_rate=context.recipe.adaptation_rate * (1 if source else SOURCE_FREE_RATE),
-        information=context.recipe.information if unlabelled else 0.0,
-    ).recipe
-    method = (SelfTraining if source else SourceFree)(Task(network, recipe, len(source or ()), len(target)))
-    method.autoencoder.restore(model.autoencoder)
-    steps = context.steps((1 - recipe.source_share) * (1 if source and unlabelled else SOURCE_FREE_STEPS))
-    trainer = Trainer(method, source, target, steps)
-    if labelled:
-        _use_labels(labelled, method, trainer)
-    normalised_on = (source, target) if source and recipe.statistics == "joint" else (target,)
-    relabel = _Relabeller(model, method, unlabelled, normalised_on) if unlabelled else None
+def with_even_shares(model: SourceModel, calibration: Calibration, context: RunContext) -> Network:
+    """The pseudo-labels are pulled towards the source's class shares, which undoes much of a large shift."""
+    target, recipe, prior = calibration.target, context.recipe, model.statistics.class_prior
+    start, share = model.network, 1.0
+    if len(start.input_shape) == 2:  # a signal keeps the target's statistics from the start, and needs fewer steps
+        start, share = calibration.pooled, SIGNAL_STEPS
+        context = context.with_recipe(statistics="fixed", weight_decay=SIGNAL_DECAY * recipe.weight_decay)
+    learner = _Learner(model, start, target.domain, target.labelled, context, share if model.source else SHORT_STEPS)
+    if model.preprocessor.trunk and model.source:
+        source = model.source.subsample(MOST_PROTOTYPE_WINDOWS)
+        assert source.labels is not None
+        labels = prototype_labels(_pooled(source), source.labels.cpu().numpy(), _pooled(target.domain), prior)
+        return learner.run(lambda progress: learner.use(labels, progress))
 
-    context.train("Adapting", trainer, min(recipe.rounds, max(1, steps // FEWEST_STEPS_PER_ROUND)), relabel)
+    def relabel(progress: float) -> None:
+        predictions = learner.predictions(progress, first_opinion=calibration.pooled)
+        learner.use(balanced(normalised(predictions**recipe.sharpening), prior, recipe.balance), progress)
 
-    if source is None:
-        with torch.no_grad():
-            for adapted, original in zip(network.parameters(), model.network.parameters(), strict=True):
-                adapted.lerp_(original, SOURCE_FREE_KEPT)
-    update_batch_norm(network, *normalised_on)
-    return network
+    return learner.run(relabel)
 
 
-def _use_labels(labelled: Domain, method: SelfTraining, trainer: Trainer) -> None:
-    """The labelled windows come last in the target. Their labels are always trusted, and they are drawn more often."""
-    assert labelled.labels is not None
-    first = method.task.targets - len(labelled)
-    method.pseudo_labels[first:], method.trust[first:] = F.one_hot(labelled.labels, method.task.classes), 1
-    odds = max(1, LABELLED_DRAWS / (1 - LABELLED_DRAWS) * first / len(labelled))
-    trainer.draw_by("target", torch.cat([torch.ones(first), torch.full((len(labelled),), odds)]))
+def with_any_shares(model: SourceModel, calibration: Calibration, context: RunContext) -> Network:
+    """The target is evened out, and the source holds the classes that it lacks. Batch norm is fixed, class-matched."""
+    target, weights, recipe = calibration.target, calibration.weights, context.recipe
+    context = context.with_recipe(
+        statistics="fixed", weight_decay=0.0, adaptation_rate=UNEVEN_RATE * recipe.adaptation_rate
+    )
+    learner = _Learner(model, calibration.matched, target.domain, target.labelled, context, UNEVEN_STEPS)
+    scores, features = (output.cpu().numpy() for output in encode(model.network, target.domain))
+    points = np.hstack([textures(model.network, target.domain), features])
+    graph = neighbour_graph(points, scores, target.windows.times)
+
+    def relabel(progress: float) -> None:
+        predictions = propagated(learner.predictions(progress, first_opinion=model.network), graph)
+        prior = calibration.reference.density.class_prior
+        labels = balanced(normalised(predictions**recipe.sharpening), prior, UNEVEN_BALANCE, weights)
+        # Rare classes are drawn more often, but a class of a few strays is not made as important as a real one.
+        counts = np.bincount(labels.argmax(1), weights, len(prior))
+        learner.use(labels, progress, weights / np.sqrt(counts + counts.mean() / 4)[labels.argmax(1)])
+
+    return _partly_back(learner.run(relabel), model.network, UNEVEN_KEPT)
 
 
-class _Relabeller:
-    """Renews the pseudo-labels before each round. All that it remembers is in the method, and so in checkpoints."""
+def with_labels_alone(model: SourceModel, labelled: Domain, context: RunContext) -> Network:
+    """For a target whose unlabelled windows cannot be learnt from."""
+    learner = _Learner(model, model.network, None, labelled, context.with_recipe(information=0.0), SHORT_STEPS)
+    return learner.run(None)
+
+
+class _Learner:
+    """One training of a copy of `start`, for a `share` of the steps. All that it remembers is in checkpoints."""
 
     def __init__(
-        self, model: SourceModel, method: SelfTraining, unlabelled: Domain, normalised_on: tuple[Domain, ...]
+        self,
+        model: SourceModel,
+        start: Network,
+        unlabelled: Domain | None,
+        labelled: Domain | None,
+        context: RunContext,
+        share: float,
     ) -> None:
-        self._method, self._unlabelled, self._normalised_on = method, unlabelled, normalised_on
-        self._class_prior, self._fixed = model.statistics.class_prior, None
-        if model.preprocessor.trunk and model.source:
-            source = model.source.subsample(MOST_PROTOTYPE_WINDOWS)
-            assert source.labels is not None
-            y = source.labels.cpu().numpy()
-            self._fixed = prototype_labels(_pooled(source), y, _pooled(unlabelled), self._class_prior)
+        source, recipe = model.source, context.recipe
+        target = unlabelled.joined(labelled) if unlabelled and labelled else unlabelled or labelled
+        assert target is not None
+        self._model, self._context, self._unlabelled, self._labelled = model, context, unlabelled, labelled
+        self._network = start.copy()
+        pooled = (source, target) if source and recipe.statistics == "joint" else (target,)
+        self._normalised_on = () if recipe.statistics == "fixed" else pooled
 
-    def __call__(self, progress: float) -> None:
-        labels, method = self._predicted(progress) if self._fixed is None else self._fixed, self._method
+        rate = recipe.adaptation_rate * (1 if source else SOURCE_FREE_RATE)
+        task = Task(self._network, context.with_recipe(learning_rate=rate).recipe, len(source or ()), len(target))
+        self._method = (SelfTraining if source else SourceFree)(task)
+        self._method.autoencoder.restore(model.autoencoder)
+        steps = context.steps((1 - recipe.source_share) * share)
+        steps = min(steps, max(FEWEST_STEPS, math.ceil(recipe.passes * len(target) / recipe.batch)))
+        self._trainer = Trainer(self._method, source, target, steps)
+        if source:
+            self._trainer.favour_rare_classes()
+        if labelled:  # they come last in the target, and their labels are always trusted
+            assert labelled.labels is not None
+            self._method.pseudo_labels[-len(labelled) :] = F.one_hot(labelled.labels, task.classes)
+            self._method.trust[-len(labelled) :] = 1
+        self._draw(np.ones(len(unlabelled or ())))
+
+    def run(self, before_round: Callable[[float], None] | None) -> Network:
+        """Train, with new pseudo-labels from `before_round`, which is told how far training is."""
+        rounds = min(self._context.recipe.rounds, max(1, self._trainer.steps // FEWEST_STEPS_PER_ROUND))
+        self._context.train("Adapting", self._trainer, rounds, before_round)
+        if self._model.source is None:
+            _partly_back(self._network, self._model.network, SOURCE_FREE_KEPT)
+        self._normalise()
+        return self._network
+
+    def predictions(self, progress: float, first_opinion: Network) -> np.ndarray:
+        """The network's class probabilities, averaged over augmented views and over the rounds."""
+        unlabelled, strength = self._unlabelled, self._context.recipe.augmentation
+        assert unlabelled is not None
+        views = [0.0, strength, strength] if len(unlabelled) <= MOST_AUGMENTED_WINDOWS else [0.0]
+        remembered = self._method.predictions[: len(unlabelled)]
+
+        def opinion(network: Network) -> np.ndarray:
+            return np.mean([probabilities(network, unlabelled, view) for view in views], 0)
+
+        if progress:
+            self._normalise()
+            predictions = (opinion(self._network) + remembered.cpu().numpy()) / 2
+        else:
+            opinions = [first_opinion] if self._normalised_on else [first_opinion, self._network]
+            predictions = np.mean([opinion(network) for network in opinions], 0)
+        remembered.copy_(torch.from_numpy(predictions))
+        return predictions
+
+    def use(self, labels: np.ndarray, progress: float, odds: np.ndarray | None = None) -> None:
+        """Train on the surest of these pseudo-labels from now on, drawing the windows by their `odds`."""
+        method, odds = self._method, np.ones(len(labels)) if odds is None else odds / odds.mean()
         trusted = surest(labels, FIRST_TRUSTED + (LAST_TRUSTED - FIRST_TRUSTED) * progress)
         method.pseudo_labels[: len(labels)] = torch.from_numpy(labels).float()
         method.trust[: len(labels)] = torch.from_numpy(trusted)
-        method.shares.copy_(torch.from_numpy(labels.mean(0)).float())
+        self._draw(odds)
+        method.shares.copy_(torch.from_numpy(np.average(labels, 0, odds)).float())
 
-    def _predicted(self, progress: float) -> np.ndarray:
-        """The network's predictions, averaged over augmented views and over the rounds, sharpened and balanced."""
-        network, recipe, unlabelled = self._method.task.network, self._method.recipe, self._unlabelled
-        update_batch_norm(network, *(self._normalised_on if progress else (unlabelled,)))
-        views = [0.0, recipe.augmentation, recipe.augmentation] if len(unlabelled) <= MOST_AUGMENTED_WINDOWS else [0.0]
-        predictions = np.mean([probabilities(network, unlabelled, strength) for strength in views], 0)
-        remembered = self._method.predictions[: len(unlabelled)]
-        if progress:
-            predictions = (predictions + remembered.cpu().numpy()) / 2
-        remembered.copy_(torch.from_numpy(predictions))
-        return balanced(normalised(predictions**recipe.sharpening), self._class_prior, recipe.balance)
+    def _draw(self, odds: np.ndarray) -> None:
+        count = len(self._labelled or ())
+        labelled = np.full(count, max(1, LABELLED_DRAWS / (1 - LABELLED_DRAWS) * len(odds) / max(1, count)))
+        self._trainer.draw_by("target", torch.from_numpy(np.r_[odds, labelled]))
+
+    def _normalise(self) -> None:
+        if self._normalised_on:
+            update_batch_norm(self._network, *self._normalised_on)
+
+
+@torch.no_grad()
+def _partly_back(network: Network, original: Network, share: float) -> Network:
+    """Move the weights and statistics this share of the way back to the original's (Wortsman et al., CVPR 2022)."""
+    for now, before in zip(network.state_dict().values(), original.state_dict().values(), strict=True):
+        if now.is_floating_point():
+            now.lerp_(before, share)
+    return network
 
 
 def _pooled(domain: Domain) -> np.ndarray:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeda.calibration.diagnostics import SourceStatistics
+from edgeda.calibration.choice import Objection
+from edgeda.calibration.correction import NO_CORRECTION, Correction
 from edgeda.calibration.estimate import Estimate
-from edgeda.calibration.objections import Objection
+from edgeda.calibration.source import SourceStatistics
 from edgeda.data.labels import Classes
 from edgeda.data.layout import Layout, layout_like
 from edgeda.data.windows import Windows
@@ -48,6 +49,10 @@ class Outcome:
     """Whether the target changed it."""
     decision: str
     advice: str = ""
+    correction: Correction = NO_CORRECTION
+    """Of the front end before it."""
+    familiar: bool = True
+    """Whether windows like the target's are to pass as known. If not, `unknown` and drift stay as they were."""
 
 
 @dataclass(frozen=True)
@@ -63,16 +68,18 @@ class SourceModel:
     autoencoder: Mapping[str, np.ndarray]
     """The weights of AADA's autoencoder, fitted to the source's features."""
     earlier: Network | None = None
-    """The adapted network, if the model that was given had one. `network` is then the one that it came from."""
+    earlier_correction: Correction = NO_CORRECTION
+    """The adaptation, if the model that was given had one. `network` is then the one that it came from."""
 
     def unadapted(self) -> Outcome:
         """The outcome of not adapting at all."""
         return Outcome(self.network, False, "Trained on the source alone.")
 
-    def kept(self, objection: Objection) -> Outcome:
+    def kept(self, objection: Objection, familiar: bool = False) -> Outcome:
         """The outcome for a target that cannot be used: the model as it was given."""
         which = "unadapted model" if self.earlier is None else "earlier adaptation"
-        return Outcome(self.earlier or self.network, False, f"Kept the {which}: {objection.reason}.", objection.advice)
+        network, decision = self.earlier or self.network, f"Kept the {which}: {objection.reason}."
+        return Outcome(network, False, decision, objection.advice, self.earlier_correction, familiar)
 
     def summary(self, method: str, seed: int, outcome: Outcome, estimate: Estimate | None = None) -> Summary:
         """What the model file, and `--json`, say of how the model was made."""
@@ -83,7 +90,7 @@ class SourceModel:
             source_accuracy=self.statistics.accuracy,
             adapted=outcome.adapted,
             decision=outcome.decision,
-            advice=outcome.advice or (estimate.advice if estimate else ""),
+            advice=" ".join(filter(None, [outcome.advice, estimate.advice if estimate else ""])),
             estimated_accuracy=estimate.accuracy if estimate else None,
             estimated_range=estimate.range if estimate else None,
             support=estimate.support if estimate else None,

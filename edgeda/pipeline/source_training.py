@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy.special import bdtrc
 
-from edgeda.calibration.diagnostics import SourceStatistics
+from edgeda.calibration.source import SourceStatistics
 from edgeda.data.labels import Labelled
 from edgeda.data.layout import Layout
 from edgeda.data.splits import hold_out
@@ -20,6 +20,7 @@ from edgeda.nn.front_ends import FRONT_ENDS
 from edgeda.nn.graph_network import GraphNetwork
 from edgeda.nn.network import Network
 from edgeda.pipeline.context import RunContext
+from edgeda.pipeline.reference import source_reference
 from edgeda.pipeline.source_data import SourceData
 from edgeda.pipeline.source_model import Preprocessor, SourceModel
 from edgeda.training import frozen
@@ -67,7 +68,8 @@ def train_on_source(data: SourceData, own: NetworkSpec | None, context: RunConte
         pilot = _best_pilot(source, data.layout, recipe.network if own is None else own, context)
         _fit(pilot.network, pilot.source, context.steps(recipe.source_share * (1 - PILOT_SHARE)), TRAINING, context)
         confidence, autoencoder = _remember(pilot.network, pilot.source)
-    statistics = SourceStatistics(source.counts / len(source), confidence, pilot.accuracy)
+    reference = source_reference(pilot.network, pilot.source)
+    statistics = SourceStatistics(source.counts / len(source), confidence, pilot.accuracy, reference)
     return SourceModel(pilot.preprocessor, pilot.network, data.classes, pilot.source, statistics, autoencoder)
 
 
@@ -77,7 +79,7 @@ def with_other_network(model: SourceModel, name: str, context: RunContext) -> So
     network = GraphNetwork(build_network(name, model.network.input_shape, len(model.classes)), context.device)
     _fit(network, model.source, context.steps(context.recipe.source_share), TRAINING, context)
     confidence, autoencoder = _remember(network, model.source)
-    statistics = replace(model.statistics, confidence=confidence)
+    statistics = replace(model.statistics, confidence=confidence, reference=source_reference(network, model.source))
     return replace(model, network=network, statistics=statistics, autoencoder=autoencoder)
 
 
@@ -161,5 +163,7 @@ def _pilot_steps(context: RunContext) -> int:
 
 def _fit(network: Network, source: Domain, steps: int, stage: str, context: RunContext) -> None:
     method = SourceOnly(Task(network, context.recipe.supervised(), len(source), 0))
-    context.train(stage, Trainer(method, source, None, steps))
+    trainer = Trainer(method, source, None, steps)
+    trainer.favour_rare_classes()
+    context.train(stage, trainer)
     update_batch_norm(network, source)

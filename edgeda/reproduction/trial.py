@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from edgeda.calibration.correction import NO_CORRECTION, Correction
 from edgeda.nn.network import Network
 from edgeda.pipeline.adapter import Adapter
 from edgeda.pipeline.calibrating import CalibrationData, calibrate
@@ -53,21 +54,23 @@ def trial(
         if trainer.done >= min(due, trainer.steps):
             curve.append([trainer.done, accuracy(trainer.network.copy(), sample)])
 
-    def score(network: Network) -> float:
-        predicted = probabilities(network, scored).argmax(1)
+    def score(network: Network, correction: Correction) -> float:
+        predicted = probabilities(network, scored.corrected(correction, test.windows)).argmax(1)
         return getattr(Evaluation.of(test.y, predicted, model.classes.names), task.metric)
 
     context = replace(adapter.context.for_target(adapter.method.code), watch=watch)
     with context.seeded():
         target = CalibrationData.of(windows, None, model, context)
         calibration = calibrate(model, target)
+        if method in STRATEGIES:  # they train behind the corrected front end
+            sample = scored.corrected(calibration.correction, test.windows).subsample(CURVE_WINDOWS)
         outcome = adapter.method.learn(model, target, calibration, context)
     if method in STRATEGIES:  # falling back is part of `auto`, but for a paper's method it would hide a failure
-        outcome = check(outcome, model, calibration)
-    before = score(model.network)
+        outcome = check(outcome, model, target)
+    before = score(model.network, NO_CORRECTION)
     record = Record(
         run,
-        score(outcome.network) if outcome.adapted else before,
+        score(outcome.network, outcome.correction) if outcome.adapted else before,
         before,
         curve,
         round(time.perf_counter() - began, 1),

@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from edgeda.calibration.correction import Correction
 from edgeda.data.windows import Windows, subsample_rows
 from edgeda.io import scratch
-from edgeda.nn.front_ends import FrontEnd
+from edgeda.nn.front_ends.base import BLIND_SHARE, FrontEnd
 from edgeda.nn.graph_network import in_memory_order
 from edgeda.nn.network import Network
 from edgeda.training.checkpoints import digest
@@ -63,13 +64,20 @@ class Domain:
     def fingerprint(self) -> str:
         """A digest of the windows and their labels."""
         parts = (part.movedim(1, -1) for part in self.prepared.split(self._block_rows))
-        return digest(itertools.chain([type(self.front_end).__name__, self.labels], parts))
+        return digest(itertools.chain([type(self.front_end).__name__, *self.front_end.buffers(), self.labels], parts))
 
     def subset(self, rows: np.ndarray | Tensor) -> Self:
         """Only these rows."""
         index = torch.as_tensor(rows, device=self.prepared.device)
         prepared = _stacked((self.prepared[part] for part in index.split(self._block_rows)), len(index), self.device)
         return replace(self, prepared=prepared, labels=None if self.labels is None else self.labels[index])
+
+    def corrected(self, correction: Correction, windows: Windows) -> Self:
+        """Behind a front end that has this correction in place of its own. `windows` are the raw ones."""
+        front_end = self.front_end.corrected(correction, self.device)
+        if self.front_end.frame_turn is None and correction.turn is None:
+            return replace(self, front_end=front_end)
+        return replace(self.of(windows, front_end, self.device), labels=self.labels)
 
     def on_cpu(self) -> Self:
         """The same windows, with their batches made on the CPU."""
@@ -90,8 +98,12 @@ class Domain:
         x = self.prepared.movedim(1, -1)
         x = x[rows] if isinstance(rows, slice) else x.index_select(0, rows.to(x.device))
         x = x.to(self.device, torch.float32).movedim(-1, 1)
-        x = self.front_end.finish(self.front_end.augment(x, augmentation) if augmentation else x)
+        x = self.front_end.output(self.front_end.augment(x, augmentation) if augmentation else x)
         return in_memory_order(x)
+
+    def training_inputs(self, rows: Tensor, augmentation: float = 0.0) -> Tensor:
+        """The `inputs` of rows that are in random order, some of them without what shows the sensor's orientation."""
+        return self.front_end.blind(self.inputs(rows, augmentation), BLIND_SHARE)
 
     def blocks(self, augmentation: float = 0.0) -> Iterator[Tensor]:
         """The `inputs` of all rows, in order, a batch at a time."""

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 import torch
 from torch import Tensor
 
+from edgeda.calibration.density import resampled
 from edgeda.methods.base import Encoded, Method
 from edgeda.training import parallel
 from edgeda.training.checkpoints import State, digest
@@ -64,7 +65,7 @@ class TrainingStep:
         }
         inputs = [batch.inputs for batch in batches.values()]
         with torch.autocast(trainer.device.type, torch.bfloat16, enabled=trainer.bf16, cache_enabled=False):
-            if trainer.recipe.statistics == "joint" and len(inputs) > 1:
+            if trainer.recipe.statistics != "target" and len(inputs) > 1:
                 outputs = list(zip(*(y.chunk(len(inputs)) for y in trainer.forward(torch.cat(inputs))), strict=True))
             else:
                 outputs = [trainer.forward(x) for x in inputs]
@@ -101,18 +102,23 @@ class Trainer:
     def draw_by(self, domain: str, weights: Tensor) -> None:
         """From now on, draw that domain's windows in proportion to `weights`. Call it first before `run`."""
         slots = 16 * len(weights)
-        edges = weights.cpu().double().cumsum(0)
-        rows = torch.searchsorted(edges / edges[-1], (torch.arange(slots, dtype=torch.float64) + 0.5) / slots)
+        rows = torch.from_numpy(resampled(weights.cpu().numpy(), slots))
         if len(self._draws[domain]) == slots:
             self._draws[domain].copy_(rows)
         else:
             self._draws[domain] = rows.to(self.device)
             self._replays.clear()
 
+    def favour_rare_classes(self) -> None:
+        """Draw each class of the source by the square root of its share, so that idle time cannot drown the events."""
+        labels = self.domains["source"].labels
+        assert labels is not None
+        self.draw_by("source", torch.bincount(labels).rsqrt()[labels])
+
     def run(self, until: float = 1.0, advance: Callable[[int], None] = lambda done: None) -> None:
         """Train until this share of the steps is done, and tell `advance` the count now and then."""
-        self.network.train()
         self.method.train()
+        self.network.train(self.recipe.statistics != "fixed")
         stop = round(until * self.steps)
         while self.done < stop:
             at = self.done / self.steps
@@ -130,7 +136,7 @@ class Trainer:
         """A digest of all that decides what `run` will do from here."""
         domains = [domain.fingerprint for domain in self.domains.values()]
         settings = [type(self.method).__qualname__, self.recipe, self.steps, self.device.type, parallel.processes()]
-        return digest([*settings, self.network.structure(), *domains, *self._draws.values(), *self.state().values()])
+        return digest([*settings, self.network.structure(), *domains, *self.state().values()])
 
     def state(self) -> State:
         """Everything that training needs to go on from here bit for bit, the random state included."""
@@ -158,7 +164,7 @@ class Trainer:
         self.done = int(state["count/done"])
 
     def _tensors(self) -> dict[str, State]:
-        own = {"progress": self.progress, "losses": self._losses}
+        own = {"progress": self.progress, "losses": self._losses, **self._draws}
         return {"network": self.network.state_dict(), "method": self.method.state_dict(), "trainer": own}
 
     def _run_step(self, active: tuple[int, ...]) -> None:
@@ -193,7 +199,7 @@ class Trainer:
     def _batch(self, name: str) -> DomainBatch:
         draws = self._draws[name]
         rows = draws[torch.randint(len(draws), (self.recipe.batch,), device=self.device)]
-        return DomainBatch(rows, self.domains[name].inputs(rows, self.recipe.augmentation))
+        return DomainBatch(rows, self.domains[name].training_inputs(rows, self.recipe.augmentation))
 
 
 @cache

@@ -12,6 +12,7 @@ import numpy as np
 from edgeda.data.layout import Layout
 from edgeda.nn.front_ends.base import FrontEnd
 from edgeda.nn.front_ends.images import Contrast, Pixels
+from edgeda.nn.front_ends.motion import Motion
 from edgeda.nn.front_ends.photos import Photo
 from edgeda.nn.front_ends.signals import DopplerProfile, Inertial, Standard
 from edgeda.nn.front_ends.spectrogram import Spectrogram
@@ -19,6 +20,7 @@ from edgeda.nn.front_ends.spectrogram import Spectrogram
 FRONT_ENDS: dict[str, type[FrontEnd]] = {
     "spectrogram": Spectrogram,
     "profile": DopplerProfile,
+    "motion": Motion,
     "inertial": Inertial,
     "standard": Standard,
     "contrast": Contrast,

@@ -1,14 +1,20 @@
 """What every front end has in common."""
 
-from typing import ClassVar
+import copy
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from edgeda.calibration.correction import Correction
 from edgeda.data.layout import Layout
 from edgeda.data.windows import Windows
+
+BLIND_SHARE = 0.4
+"""Of each training batch, the windows from which the `oriented` channels are hidden. Set by judgement."""
+_CORRECTION_BUFFERS = {"turn": "frame_turn", "gain": "output_gain", "offset": "output_offset"}
 
 
 class FrontEnd(nn.Module):
@@ -30,10 +36,19 @@ class FrontEnd(nn.Module):
     """A trial training of fewer steps is too short to reject it on. Set by judgement."""
     storage: ClassVar[torch.dtype] = torch.float32
     """The type in which prepared windows are kept during training."""
+    has_levels: ClassVar[bool] = False
+    """Whether a new place mostly changes the gain and offset of its output channels, so that they can be calibrated."""
+
+    frame_turn: Tensor | None
+    output_gain: Tensor | None
+    output_offset: Tensor | None
+    """The parts of its `Correction`, if it has one."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__()
         self.layout = layout
+        for name in _CORRECTION_BUFFERS.values():
+            self.register_buffer(name, None, persistent=False)
 
     @classmethod
     def suits(cls, source: Windows, layout: Layout) -> bool:
@@ -56,13 +71,42 @@ class FrontEnd(nn.Module):
         return prepared
 
     def forward(self, raw: Tensor) -> Tensor:
-        return self.finish(self.prepare(raw))
+        return self.output(self.prepare(raw))
+
+    def output(self, prepared: Tensor) -> Tensor:
+        """`finish`, and then the gains and offsets of the correction."""
+        x = self.finish(prepared)
+        x = x if self.output_gain is None else x * self.output_gain
+        return x if self.output_offset is None else x + self.output_offset
+
+    def corrected(self, correction: Correction, device: torch.device | None = None) -> Self:
+        """A copy with this correction, in place of any that it had."""
+        front_end, parts = copy.deepcopy(self), correction.arrays()
+        for part, name in _CORRECTION_BUFFERS.items():
+            setattr(front_end, name, torch.tensor(parts[part][..., None], device=device) if part in parts else None)
+        return front_end
+
+    def describe(self, correction: Correction) -> str:
+        """What the gains and offsets of a correction say about the place, as a clause."""
+        return ""
+
+    @property
+    def oriented(self) -> list[slice]:
+        """The output channels that depend on how the sensor is turned, if the network learns to do without them."""
+        return []
+
+    def blind(self, inputs: Tensor, share: float = 1.0) -> Tensor:
+        """The network's inputs, with the `oriented` channels of this share of the windows set to zero in place."""
+        for channels in self.oriented:
+            inputs[: round(share * len(inputs)), channels] = 0
+        return inputs
 
     def canonical(self, raw: Tensor) -> Tensor:
-        """Channels first, whatever the order in which the windows are stored."""
+        """Channels first, whatever the order in which the windows are stored, and turned by the correction."""
         if self.layout.channels_last:
             raw = raw.permute(0, raw.ndim - 1, *range(1, raw.ndim - 1))
-        return raw.reshape(len(raw), *self.layout.canonical)
+        x = raw.reshape(len(raw), *self.layout.canonical)
+        return x if self.frame_turn is None else F.conv1d(x, self.frame_turn)
 
     def constants(self) -> dict[str, np.ndarray]:
         """What `fit` learnt, for the model file."""

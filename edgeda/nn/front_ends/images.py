@@ -67,7 +67,8 @@ class Pixels(FrontEnd):
 class Contrast(Pixels):
     """For pictures whose light or colours will change: each is brought to zero mean and unit variance on its own.
 
-    If the source is grey, training also repaints it in random colours, dark on light as well as light on dark.
+    Training shows them dark on light as well as light on dark. A grey source is repainted in random colours, and a
+    coloured one gets blur, uneven light and clutter at its edges.
     """
 
     summary = "each picture with its own brightness and contrast taken out"
@@ -76,8 +77,9 @@ class Contrast(Pixels):
 
     def augment(self, prepared: Tensor, strength: float) -> Tensor:
         if not self.grey_source:
-            x = self._warped(prepared, strength)
-            return x + strength * (0.1 * augment.jitter(x, 3, 1, 1) + 0.3 * _amount(x) * augment.blotches(x, 1, 3))
+            x = self._warped(augment.thicken(prepared, 0.7 * strength), strength)
+            x = x + strength * (0.1 * augment.jitter(x, 3, 1, 1) + 0.3 * _amount(x) * augment.blotches(x, 1, 3))
+            return _cluttered(_through_another_camera(x, min(strength, 1)), min(strength, 1))
         # A grey source cannot have taught anything about colour, so any colours may stand for its light and dark.
         if prepared.shape[1] == 1:
             return _repainted(augment.thicken(self._warped(prepared, strength), 0.6 * strength), min(strength, 1))
@@ -93,6 +95,25 @@ class Contrast(Pixels):
 def _amount(like: Tensor) -> Tensor:
     """Zero for half of the pictures, and up to one for the rest."""
     return augment.jitter(like, 1, 1, 1).clamp_min(0)
+
+
+def _through_another_camera(x: Tensor, strength: float) -> Tensor:
+    """Some pictures are blurred, some lose their colour, and some become negatives, as light on dark is to print."""
+    x = torch.lerp(x, F.avg_pool2d(x, 3, 1, 1, count_include_pad=False), strength * _amount(x))
+    x = torch.lerp(x, x.mean(1, keepdim=True), strength * _amount(x))
+    return torch.where(augment.jitter(x, 1, 1, 1) < 0.6 * strength - 1, -x, x)
+
+
+def _cluttered(x: Tensor, strength: float) -> Tensor:
+    """Most pictures get a mottled frame, such as a housing or a neighbour leaves, and all get uneven light."""
+    contrast, x = x.std((1, 2, 3), keepdim=True), x - x.mean((1, 2, 3), keepdim=True)
+    down, across = (torch.linspace(-1, 1, side, device=x.device) for side in x.shape[2:])
+    off_centre = 0.2 * augment.jitter(x, 2, 1, 1)
+    outward = torch.maximum((down[:, None] + off_centre[:, :1]).abs(), (across + off_centre[:, 1:]).abs())
+    frame = (8 * (outward - 0.85 - 0.3 * augment.jitter(x, 1, 1, 1))).clamp(0, 1) * (augment.jitter(x, 1, 1, 1) > -0.2)
+    clutter = 2 * augment.jitter(x, 1, 1, 1) + augment.jitter(x, 3, 1, 1) + 3 * augment.blotches(x, 1, 6)
+    x = torch.lerp(x, contrast * clutter, strength * frame) * (0.7 * strength * augment.blotches(x, 1, 3)).exp()
+    return x + strength * contrast * _amount(x) * (1.5 * augment.blotches(x, 1, 2) + 0.7 * augment.blotches(x, 3, 2))
 
 
 def _repainted(grey: Tensor, strength: float) -> Tensor:

@@ -3,14 +3,11 @@
 import torch
 from torch import Tensor
 
+from edgeda.calibration.orientation import NOISE_SHARE
 from edgeda.data.layout import Layout
 from edgeda.data.windows import Windows
 from edgeda.nn import augment
 from edgeda.nn.front_ends.base import FrontEnd, Standardise
-
-NOISE_SHARE = 2e-3
-"""Of the source's mean power of movement. Less is taken for sensor noise, and is not magnified. Set by judgement:
-lower shows the shape of fainter movements, and more of the noise of a sensor at rest."""
 
 
 class Standard(FrontEnd):

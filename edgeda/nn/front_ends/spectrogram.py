@@ -1,9 +1,12 @@
 """Movement in CSI amplitudes, with the room taken out."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from edgeda.calibration.correction import Correction
 from edgeda.data.conform import resize_matrix
 from edgeda.data.layout import Layout
 from edgeda.data.windows import Windows
@@ -25,6 +28,8 @@ would save work on the device, and blur more."""
 LEVEL_REMOVED = 0.5
 """This share of a window's mean log power is taken out. It tells how much moved, but also how near to the link that
 was, so it is neither kept nor removed whole. Set by judgement."""
+SLOW_BINS = 4
+"""The lowest frequencies, whose level is told to the user as that of slow movement."""
 
 
 class Spectrum(nn.Module):
@@ -66,6 +71,7 @@ class Spectrogram(FrontEnd):
     """
 
     summary = "the spectrogram of movement, without the receiver's gain and the static channel"
+    has_levels = True
 
     bands: Tensor
     floor: Tensor
@@ -109,6 +115,14 @@ class Spectrogram(FrontEnd):
         power = [spectrum(view) for spectrum, view in zip(self.spectra, views, strict=True)]
         z = (torch.cat([*power, F.avg_pool1d(change, self.hop)], 1) + 1e-6).log()
         return self.standardise(z - LEVEL_REMOVED * z.mean((1, 2), keepdim=True))
+
+    def describe(self, correction: Correction) -> str:
+        assert correction.gain is not None and correction.offset is not None
+        # The source's mean is 0 in every channel, so this is where the target has what the source has there.
+        level = -correction.offset / correction.gain / max(float(self.standardise.gain.max()), 1e-12)
+        decibels = 10 / math.log(10) * (level + LEVEL_REMOVED / (1 - LEVEL_REMOVED) * level.mean())
+        noise, movement = decibels[-1], decibels[:SLOW_BINS].mean()
+        return f"against the source, the radio's noise floor is {noise:+.1f} dB and slow movement {movement:+.1f} dB"
 
     def augment(self, prepared: Tensor, strength: float) -> Tensor:
         x = augment.warp_time(prepared, stretch=0.08 * strength, shift=0.35 * strength)
