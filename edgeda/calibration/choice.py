@@ -12,7 +12,7 @@ from edgeda.calibration.diagnostics import ShiftDiagnostics
 # These are set by judgement.
 FEWEST_TO_CALIBRATE, FEWEST_TO_LEARN, FEWEST_PER_CLASS = 20, 40, 4
 """Distinct windows."""
-ONE_CLASS = 0.5
+ONE_CLASS = 0.75
 """The evened target seems to be of one class if that is so far on the way from its share to being all of it."""
 ABSENT, CLASSES_PER_HARD_ONE = 0.3, 20
 """A class with less support seems to be absent. One class in so many may look that way after any shift."""

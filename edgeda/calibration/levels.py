@@ -40,8 +40,11 @@ class Levels:
 
 def match_levels(
     inputs: np.ndarray, classify: Callable[[np.ndarray], np.ndarray], weights: np.ndarray, source: Levels
-) -> Correction:
-    """The correction of `inputs`, the front end's output on the target, for a network that `classify` runs."""
+) -> tuple[Correction, np.ndarray]:
+    """The correction of `inputs`, the front end's output on the target, for a network that `classify` runs.
+
+    Also gives each channel's mean change from the source, of which the correction may undo only a part.
+    """
     correction, known = Correction(), source.variance.sum(1) > 0
     for _ in range(ROUNDS):
         votes = Votes.of(classify(correction.after_front_end(inputs)), weights).among(known)
@@ -51,7 +54,7 @@ def match_levels(
         centre = votes.shares @ target.mean  # the gain stretches each channel about this
         shift = _agreed(source.mean - centre - gain * (target.mean - centre), votes)
         correction = Correction(gain=gain, offset=centre * (1 - gain) + shift)
-    return correction
+    return correction, votes.shares @ (target.mean - source.mean)
 
 
 def _agreed(changes: np.ndarray, votes: Votes) -> np.ndarray:

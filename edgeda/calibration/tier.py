@@ -31,7 +31,9 @@ class Finding:
 
     correction: Correction
     clause: str = ""
-    """Such as `the sensor is turned 180° about z`. Empty for levels, which only their front end can put in words."""
+    """Such as `the sensor is turned 180° about z`. It is empty for levels."""
+    level_changes: np.ndarray | None = None
+    """Of each of the front end's output channels, which only that front end can put in words."""
 
 
 def find_correction(
@@ -44,7 +46,8 @@ def find_correction(
     if source.orientation:
         return _oriented(channels_first(raw, layout), weights, layout, front_end, classify, source.orientation)
     if source.levels:
-        return Finding(match_levels(front_end(raw), classify, weights, source.levels))
+        correction, changes = match_levels(front_end(raw), classify, weights, source.levels)
+        return Finding(correction, level_changes=changes)
     return Finding(Correction())
 
 

@@ -12,10 +12,10 @@ import edgeda
 from edgeda.cli import console, options
 from edgeda.io import atomic, outputs
 
-TAKES = 40
-"""Of each gesture, in each folder. Set by judgement: over the 25 per class that `auto` may ask for, and quick."""
+TAKES, AT_HOME = 40, 8
+"""Labelled takes of each gesture, and how often each comes in the uncut take at home. Set by judgement, to be quick."""
 # `record` names its takes alike, but no radio gives every frame the same strength and noise floor as these.
-_SIMULATED = rb'(CSI_DATA,\d+,1a:00:00:00:00:00,-50,11,1,0,0,0,1,0,0,0,0,-96,0,11,0,\d+,0,44,0,128,0,"[^"]*"\n){100}'
+_SIMULATED = rb'(CSI_DATA,\d+,1a:00:00:00:00:00,-50,11,1,0,0,0,1,0,0,0,0,-96,0,11,0,\d+,0,44,0,128,0,"[^"]*"\n){100,}'
 TAKE = outputs.Output("a simulated take", lambda path: bool(re.fullmatch(_SIMULATED, path.read_bytes())))
 
 
@@ -32,12 +32,13 @@ def demo(
     for name, take in itertools.product(simulation.GESTURES, range(TAKES)):
         takes[out / "lab" / name / f"take{take:03}.csv"] = lab.capture(name)
         takes[out / "test" / name / f"take{take:03}.csv"] = home.capture(name)
-        takes[out / "home" / f"take{take:03}-{simulation.GESTURES.index(name)}.csv"] = home.capture(name)
+    takes[out / "home" / "everyday.csv"] = home.everyday_capture(AT_HOME)
     kinds = {out / "lab.edgeda": outputs.MODEL, out / "model.edgeda": outputs.MODEL}
     kinds |= {out / "export" / "model.onnx": outputs.ONNX, out / "export" / "model.tflite": outputs.TFLITE}
     for path, kind in (kinds | dict.fromkeys(takes, TAKE)).items():
         outputs.check(path, kind)
-    say("The data in this demo is SIMULATED ESP32 output: it shows the workflow, and no figure from it is a result.\n")
+    say("The data in this demo is SIMULATED ESP32 output: it shows the workflow, and no figure from it is a result.")
+    say("The lab has labelled takes. The home has one unlabelled, uncut take that is idle four fifths of the time.\n")
     for path, content in takes.items():
         atomic.write(path, content)
     with console.progress_bars() as progress:

@@ -24,25 +24,44 @@ class Room:
 
     def gesture(self, name: str, steps: int = 100) -> np.ndarray:
         """Complex CSI, (subcarriers, time), in the units of an 8-bit radio."""
-        uniform, normal = self._random.uniform, self._random.standard_normal
+        uniform, metres = self._random.uniform, self._travel(name, steps)
+        return self._received(uniform(0.7, 1.3), uniform(15, 45) + self.reach * uniform(0.8, 1.2) * metres)
+
+    def capture(self, name: str, steps: int = 100) -> bytes:
+        """A take as Espressif's receiver example prints it, with a little jitter in time."""
+        return self._printed(self.gesture(name, steps))
+
+    def everyday_capture(self, gestures: int, idle_share: float = 0.8, steps: int = 100) -> bytes:
+        """One uncut take, in which each gesture comes so many times, in random order, between stretches of rest."""
+        uniform, path = self._random.uniform, [np.array([30.0])]
+        for name in self._random.permutation(np.repeat(GESTURES[1:], gestures)):
+            rest = round(steps * idle_share / (1 - idle_share) * uniform(0.5, 1.5))
+            for metres in self._travel("idle", rest), self._travel(name, steps):
+                path.append(path[-1][-1] + self.reach * uniform(0.8, 1.2) * metres)
+        return self._printed(self._received(1.0, np.concatenate(path)))
+
+    def _travel(self, name: str, steps: int) -> np.ndarray:
+        """How far the hand is from where it began, in metres."""
+        uniform = self._random.uniform
         phase = np.clip((np.linspace(0, 1, steps) - uniform(0.05, 0.3)) / uniform(0.5, 0.7), 0, 1)
-        metres = {
+        return {
             "idle": 0.002 * np.sin(2 * np.pi * phase),
             "push": 0.5 * (1 - np.cos(np.pi * phase)) / 2,
             "wave": 0.06 * np.sin(6 * np.pi * phase),
             "circle": 0.2 * (1 - np.cos(2 * np.pi * phase)),
             "knock": 0.05 * np.maximum(0, np.sin(4 * np.pi * phase)) ** 2,
         }[name]
-        moving = self.echo * uniform(0.7, 1.3) * _path(uniform(15, 45) + self.reach * uniform(0.8, 1.2) * metres).T
+
+    def _received(self, strength: float, path_metres: np.ndarray) -> np.ndarray:
+        normal, moving = self._random.standard_normal, self.echo * strength * _path(path_metres).T
         noise = self.noise * (normal(moving.shape) + 1j * normal(moving.shape))
-        gain = 25 * np.exp(0.1 * normal(steps))  # the radio rescales every packet
+        gain = 25 * np.exp(0.1 * normal(len(path_metres)))  # the radio rescales every packet
         return gain * (self._static + moving + noise)
 
-    def capture(self, name: str, steps: int = 100) -> bytes:
-        """A take as Espressif's receiver example prints it, with a little jitter in time."""
-        csi, lines = np.zeros((steps, 64), complex), []
-        csi[:, TONES] = self.gesture(name, steps).T
-        pairs = np.clip(np.rint(np.stack([csi.imag, csi.real], 2)), -128, 127).astype(int).reshape(steps, -1)
+    def _printed(self, received: np.ndarray) -> bytes:
+        csi, lines = np.zeros((received.shape[1], 64), complex), []
+        csi[:, TONES] = received.T
+        pairs = np.clip(np.rint(np.stack([csi.imag, csi.real], 2)), -128, 127).astype(int).reshape(len(csi), -1)
         for count, values in enumerate(pairs.tolist()):
             self._clock_us = (self._clock_us + round(1e6 / RATE_HZ) + int(self._random.integers(-300, 301))) % 2**32
             radio = f"-50,11,1,0,0,0,1,0,0,0,0,-96,0,11,0,{self._clock_us},0,44,0"

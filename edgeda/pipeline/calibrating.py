@@ -133,7 +133,7 @@ def _correction(
 
     raw = target.windows.x[rows].astype(np.float32)
     found = find_correction(raw, weights, front_end.layout, prepare, classify, reference)
-    return found.correction, found.clause or front_end.describe(found.correction)
+    return found.correction, found.clause if found.level_changes is None else front_end.describe(found.level_changes)
 
 
 def _matched(network: Network, evened: Domain, weights: np.ndarray, reference: Reference) -> Network:

@@ -53,9 +53,11 @@ def package(
     here = target.domain.subsample(count) if weights is None else target.domain.subset(resampled(weights, count))
     samples = [source] if source and model.source is target.domain else [*filter(None, [source]), here.on_cpu()]
 
-    # The target may lack classes, so the ranges of the model that was given must stay unless the source is at hand.
     kept = earlier if outcome.network is model.earlier else None
-    known = earlier if kept or not source else None
+    learnt = not kept and outcome.network is not model.network
+    # Unless these windows show every class, what the given model knew of the others has to stay.
+    complete = source is not None or (learnt and shows_every_class(trained, samples[-1]))
+    known = earlier if kept or not complete else None
     int8 = calibrate_int8(network, trained if trunk else None, samples, known.ranges if known else None)
     with context.seeded():
         if source:
@@ -65,7 +67,7 @@ def package(
             of_source = Detector(earlier.source_novelty, Thresholds(*earlier.source_thresholds))
         if kept:
             detector = Detector(kept.novelty, Thresholds(kept.metadata.unknown_above, kept.metadata.drift_above))
-        elif outcome.network is not model.network and (source or shows_every_class(trained, samples[-1])):
+        elif learnt and complete:
             detector = Detector.fitted(trained, samples)
         else:
             detector = of_source

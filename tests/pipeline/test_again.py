@@ -17,7 +17,7 @@ def test_a_second_adaptation_is_the_one_that_the_source_model_would_get(home, la
 
 @pytest.mark.parametrize(("with_source", "method"), [(False, "auto"), (True, "auto"), (True, "mobileda")])
 def test_a_refusal_keeps_the_adaptation_and_its_source_model(lab, home, lab_model, home_model, with_source, method):
-    model = edgeda.adapt(lab if with_source else None, home["x"][:20], model=home_model, method=method, steps=20)
+    model = edgeda.adapt(lab if with_source else None, home["x"][:19], model=home_model, method=method, steps=20)
     assert model.summary.decision.startswith("Kept the earlier adaptation") and not model.summary.adapted
     for found, expected in zip(model.outputs(home), home_model.outputs(home), strict=True):
         np.testing.assert_array_equal(found, expected)
@@ -32,7 +32,7 @@ def test_the_method_source_gives_the_source_model_back(lab, home, lab_model, hom
     assert not model.trained.unadapted and model.trained.curves.keys() == lab_model.trained.curves.keys()
 
 
-def test_an_adapted_model_without_its_source_model_is_warned_of(cli, files, home_model):
-    edgeda.Model(replace(home_model.trained, unadapted={})).save("old.edgeda")
+def test_an_adapted_model_without_its_source_model_is_warned_of(cli, files, lab_model):
+    edgeda.Model(replace(lab_model.trained, summary=replace(lab_model.summary, adapted=True))).save("old.edgeda")
     finished = cli("adapt", "--model", "old.edgeda", "--target", files / "home.npz", "--steps", 4)
     assert finished.code == 0 and "the estimate will be too high" in finished.err

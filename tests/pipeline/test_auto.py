@@ -25,24 +25,70 @@ def test_adapting_without_the_source_helps_too(home, lab_model):
     assert adapted.evaluate(home).accuracy > lab_model.evaluate(home).accuracy + 0.1
 
 
+@pytest.fixture(scope="module")
+def more():
+    return simulation.home().recordings(60)
+
+
+def recalls(model, data):
+    right = model.predict(data["x"]) == data["classes"][data["y"]]
+    return np.bincount(data["y"], right) / np.bincount(data["y"])
+
+
 @pytest.mark.parametrize("with_source", [True, False])
 @pytest.mark.parametrize(
-    ("rows", "advice"),
-    [
-        (lambda y: y == 0, "Record more of push, wave, circle, knock"),
-        (lambda y: y < 2, "Record more of wave, circle, knock"),
-        (lambda y: (y == 0) | (np.arange(len(y)) % 16 == 0), "Record more of"),
-        (lambda y: y != 2, "Record more of wave,"),
-        (lambda y: np.arange(0, len(y), 15), "Record at least 40"),
-        (lambda y: np.arange(0, len(y), 15).repeat(5), "Record at least 40"),
-    ],
-    ids=["motionless", "two classes", "mostly idle", "one class missing", "20 windows", "20 windows repeated"],
+    "rows",
+    [lambda y: y == 0, lambda y: y < 2, lambda y: (y == 0) | (np.arange(len(y)) % 16 == 0)],
+    ids=["motionless", "two classes", "mostly idle"],
 )
-def test_a_target_that_says_too_little_leaves_the_model_alone(lab, lab_model, with_source, rows, advice):
-    more = simulation.lab().recordings(60)
+def test_an_uneven_target_is_not_taken_for_an_even_one_and_does_no_harm(lab, home, more, lab_model, with_source, rows):
     model = edgeda.adapt(lab if with_source else None, more["x"][rows(more["y"])], model=lab_model)
-    assert same_network(model, lab_model) and not model.summary.adapted
-    assert advice in model.summary.advice
+    assert "about the source's" not in model.summary.decision and "To gain more" in model.summary.advice
+    assert recalls(model, home).mean() >= recalls(lab_model, home).mean() - 0.02
+
+
+@pytest.mark.parametrize("with_source", [True, False])
+def test_a_missing_class_is_named_and_left_intact(lab, lab_model, with_source):
+    same_room = simulation.lab().recordings(60)
+    model = edgeda.adapt(lab if with_source else None, same_room["x"][same_room["y"] != 2], model=lab_model)
+    assert "seems to hold no wave" in model.summary.decision
+    assert (recalls(model, same_room) >= recalls(lab_model, same_room) - 0.05).all()
+
+
+@pytest.mark.parametrize("repeats", [1, 5])
+def test_a_handful_of_windows_leaves_the_model_alone(lab, more, lab_model, repeats):
+    model = edgeda.adapt(lab, more["x"][::16].repeat(repeats, 0), model=lab_model)
+    np.testing.assert_array_equal(model.scores(lab), lab_model.scores(lab))
+    assert not model.summary.adapted and "Record at least 40" in model.summary.advice
+
+
+def test_an_uncut_and_mostly_idle_take_helps(lab, home, lab_model, tmp_path):
+    (tmp_path / "home.csv").write_bytes(simulation.home().everyday_capture(4))
+    model = edgeda.adapt(lab, tmp_path / "home.csv", model=lab_model)
+    assert "with care" in model.summary.decision and "noise floor is +" in model.summary.decision
+    assert recalls(model, home).mean() > recalls(lab_model, home).mean() + 0.1
+
+
+@pytest.mark.parametrize("with_source", [True, False])
+@pytest.mark.parametrize("rows", [slice(60), slice(None, None, 16)], ids=["idle alone", "a handful"])
+def test_too_little_does_not_silence_unknown_or_drift(lab, more, lab_model, with_source, rows):
+    model = edgeda.adapt(lab if with_source else None, more["x"][rows], model=lab_model)
+    assert model.metadata.unknown_above <= 1.1 * lab_model.metadata.unknown_above
+    assert model.metadata.drift_above <= 1.1 * lab_model.metadata.drift_above
+    assert np.mean(model.outputs(noise(lab))[1] > model.metadata.unknown_above) > 0.9
+
+
+def noise(like):
+    return np.random.default_rng(0).uniform(0, 50, like["x"].shape).astype(np.float32)
+
+
+def test_a_target_like_nothing_known_gets_no_estimate_until_it_has_labels(lab, lab_model):
+    summary = edgeda.adapt(lab, noise(lab), model=lab_model, steps=100).summary
+    assert (summary.estimated_accuracy, summary.estimated_range) == (None, None)
+    assert "unlike anything" in summary.advice and "About 41 labelled windows" in summary.advice
+    few = {**lab, "x": noise(lab)[::3], "y": lab["y"][::3]}
+    low, high = edgeda.adapt(lab, noise(lab), model=lab_model, labelled=few, steps=400).summary.estimated_range
+    assert low < high < 0.5  # it can learn these labels by heart, but only guess those that it is scored on
 
 
 def test_a_few_labels_overrule_the_source(lab, home, lab_model):

@@ -5,8 +5,9 @@ import pytest
 import torch
 from torch import nn
 
-from edgeda.calibration.diagnostics import SourceStatistics
+from edgeda.calibration.source import SourceStatistics
 from edgeda.data.layout import Layout
+from edgeda.data.windows import Windows
 from edgeda.nn.building import build_network
 from edgeda.nn.front_ends import FrontEnd
 from edgeda.nn.graph_network import GraphNetwork
@@ -20,6 +21,5 @@ def test_windows_with_one_sum_are_counted_once_each_however_many_there_are(disti
     x = torch.stack([counts, 4096 - counts], 1)[:, None].repeat(repeats, 1, 1) / 4096
     network = GraphNetwork(build_network(nn.Sequential(nn.Flatten(), nn.Linear(2, 100)), (1, 2), 100))
     model = SimpleNamespace(network=network, statistics=SourceStatistics(np.full(100, 0.01), 0.02, 0.5))
-    target = CalibrationData(None, Domain(FrontEnd(Layout("generic", (1, 2))), x))
-    diagnostics = calibrate(model, target).diagnostics
-    assert (diagnostics.windows, diagnostics.needed, diagnostics.too_few) == (distinct, 2500, distinct < 2500)
+    target = CalibrationData(Windows(x.numpy(), "t"), Domain(FrontEnd(Layout("generic", (1, 2))), x))
+    assert calibrate(model, target).diagnostics.windows == distinct

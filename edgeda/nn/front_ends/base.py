@@ -86,9 +86,9 @@ class FrontEnd(nn.Module):
             setattr(front_end, name, torch.tensor(parts[part][..., None], device=device) if part in parts else None)
         return front_end
 
-    def describe(self, correction: Correction) -> str:
-        """What the gains and offsets of a correction say about the place, as a clause."""
-        return ""
+    def describe(self, level_changes: np.ndarray) -> str:
+        """If it `has_levels`: what these changes of its channels' means say about the place, as a clause."""
+        raise NotImplementedError
 
     @property
     def oriented(self) -> list[slice]:

@@ -2,11 +2,11 @@
 
 import math
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from edgeda.calibration.correction import Correction
 from edgeda.data.conform import resize_matrix
 from edgeda.data.layout import Layout
 from edgeda.data.windows import Windows
@@ -116,10 +116,8 @@ class Spectrogram(FrontEnd):
         z = (torch.cat([*power, F.avg_pool1d(change, self.hop)], 1) + 1e-6).log()
         return self.standardise(z - LEVEL_REMOVED * z.mean((1, 2), keepdim=True))
 
-    def describe(self, correction: Correction) -> str:
-        assert correction.gain is not None and correction.offset is not None
-        # The source's mean is 0 in every channel, so this is where the target has what the source has there.
-        level = -correction.offset / correction.gain / max(float(self.standardise.gain.max()), 1e-12)
+    def describe(self, level_changes: np.ndarray) -> str:
+        level = level_changes / max(float(self.standardise.gain.max()), 1e-12)
         decibels = 10 / math.log(10) * (level + LEVEL_REMOVED / (1 - LEVEL_REMOVED) * level.mean())
         noise, movement = decibels[-1], decibels[:SLOW_BINS].mean()
         return f"against the source, the radio's noise floor is {noise:+.1f} dB and slow movement {movement:+.1f} dB"
