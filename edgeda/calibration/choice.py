@@ -55,8 +55,10 @@ class EvenShares:
     crowded_skew: float = 0.6
     """That skew times the crowding: a class that really is common also fills the target with like windows."""
     pooled_skew: float = 0.24
-    confidence_loss: float = 0.035
+    confidence_loss: float = 0.05
     """What AdaBN may leave: in skew, and in confidence against class-matched statistics."""
+    idle_surplus: float = 0.15
+    """Set by judgement. Windows that reach into a gesture make an idle stream look more even than it is."""
 
     def passes(self, found: ShiftDiagnostics) -> bool:
         """Whether nothing speaks against it."""
@@ -65,6 +67,7 @@ class EvenShares:
             and found.calibrated.skew * found.crowding <= self.crowded_skew
             and found.pooled.skew <= self.pooled_skew
             and found.matched.confidence - found.pooled.confidence <= self.confidence_loss
+            and found.idle_surplus <= self.idle_surplus
         )
 
 

@@ -73,6 +73,8 @@ class ShiftDiagnostics:
     """How many times as often as in the source two windows are alike."""
     distance: float
     """From the median window to the nearest class of the source, in units of a class's spread there."""
+    idle_surplus: float
+    """For an uncut stream that is mostly idle, how far its share of idle time is over the source's. Otherwise 0."""
     calibrated: Predictions
     """With the source's statistics."""
     pooled: Predictions

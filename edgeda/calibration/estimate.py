@@ -11,6 +11,7 @@ import numpy as np
 
 from edgeda.calibration.choice import FEWEST_TO_LEARN, ONE_CLASS
 from edgeda.calibration.diagnostics import ShiftDiagnostics, predicted_shares
+from edgeda.calibration.pseudo_labels import normalised
 
 INTERCEPT, SLOPE, HALF_RANGE = -0.16, 1.1, 0.13
 """Fitted by benchmarks/estimate.py. Four runs in five were within the range."""
@@ -26,6 +27,8 @@ LOW_ESTIMATE = 0.7
 SETTLED = 0.1
 """So many labels are asked for as give a range of this much either way."""
 FEWEST_PER_CLASS = 2
+SHARE_ROUNDS = 4
+"""More would fit the class shares to the noise in a few labels."""
 
 Z = 1.28
 """Four times in five, a normal error is within so many standard deviations."""
@@ -82,13 +85,26 @@ def _doubt(found: ShiftDiagnostics) -> str:
 
 def _with_labels(guess: float | None, labels: HeldOutLabels, shares: np.ndarray) -> tuple[float, float]:
     """The accuracy on the labels, with each class weighted by its share of the target, and pooled with any guess."""
-    weights = (shares[labels.y] + 1e-3) / np.bincount(labels.y)[labels.y]
+    weights = _true_shares(labels, shares)[labels.y] / np.bincount(labels.y)[labels.y]
     measured = float(np.average(labels.y == labels.predicted, weights=weights))
     count = weights.sum() ** 2 / np.square(weights).sum()
     # A guess counts as the labels that would be as precise. Without one, Laplace's rule keeps the result off 0 and 1.
     prior, worth = (0.5, 2.0) if guess is None else (guess, guess * (1 - guess) * (Z / HALF_RANGE) ** 2 + 1)
     accuracy = (count * measured + worth * prior) / (count + worth)
     return float(accuracy), Z * math.sqrt(accuracy * (1 - accuracy) / (count + worth))
+
+
+def _true_shares(labels: HeldOutLabels, predicted: np.ndarray) -> np.ndarray:
+    """The class shares that would give these predicted ones, by EM from the labels' own (Saerens et al., 2002).
+
+    The predicted shares themselves would make a model that always says one class look perfect.
+    """
+    counts = np.zeros((len(predicted),) * 2)
+    np.add.at(counts, (labels.y, labels.predicted), 1)
+    shares, confusion = normalised(counts.sum(1)), normalised(counts + 1e-3)
+    for _ in range(SHARE_ROUNDS):
+        shares = normalised(shares * (confusion @ (predicted / (shares @ confusion))))
+    return shares
 
 
 def _around(accuracy: float, half_range: float) -> list[float]:

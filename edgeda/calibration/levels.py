@@ -37,6 +37,11 @@ class Levels:
         """From (windows, channels, time)."""
         return cls(votes.means(inputs.mean(2)), votes.means(inputs.var(2)))
 
+    @property
+    def known(self) -> np.ndarray:
+        """For each class, whether it has any windows."""
+        return self.variance.sum(1) > 0
+
 
 def match_levels(
     inputs: np.ndarray, classify: Callable[[np.ndarray], np.ndarray], weights: np.ndarray, source: Levels
@@ -45,9 +50,9 @@ def match_levels(
 
     Also gives each channel's mean change from the source, of which the correction may undo only a part.
     """
-    correction, known = Correction(), source.variance.sum(1) > 0
+    correction = Correction()
     for _ in range(ROUNDS):
-        votes = Votes.of(classify(correction.after_front_end(inputs)), weights).among(known)
+        votes = Votes.of(classify(correction.after_front_end(inputs)), weights).among(source.known)
         target = Levels.of(inputs, votes)
         log_gain = _agreed(np.log((source.variance + 1e-6) / (target.variance + 1e-6)) / 2, votes)
         gain = np.exp(log_gain + SHARED_GAIN * (log_gain.mean() - log_gain)).clip(1 / LARGEST_GAIN, LARGEST_GAIN)

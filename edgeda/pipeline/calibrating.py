@@ -10,6 +10,7 @@ import torch
 from edgeda.calibration.correction import Correction
 from edgeda.calibration.density import thinned
 from edgeda.calibration.diagnostics import Predictions, ShiftDiagnostics
+from edgeda.calibration.movement import Movement
 from edgeda.calibration.source import Reference
 from edgeda.calibration.tier import find_correction
 from edgeda.calibration.votes import Votes
@@ -71,6 +72,7 @@ class Calibration:
     reference: Reference
     weights: np.ndarray
     """Of each window, to even the target out."""
+    movement: Movement
     matched: Network
     """The source network, with batch-norm statistics that match each class of the corrected target to the source's."""
     pooled: Network
@@ -86,24 +88,28 @@ def calibrate(model: SourceModel, target: CalibrationData) -> Calibration:
     affordable = EVENED_VALUES // max(domain.prepared[0].numel(), 1 if domain.sample else target.windows.x[0].size)
     rows, weights = thinned(all_weights, max(FEWEST_EVENED, min(EVENED_SAMPLE, affordable)))
 
-    correction, finding = _correction(model, target, rows, weights)
+    movement = _movement(network, domain, reference)
+    correction, finding = _correction(model, target, rows, weights, movement.subset(rows))
     corrected = target.corrected(correction)
     evened, sample = corrected.domain.subset(rows), corrected.domain.subsample(SAMPLE)
-    matched, pooled = _matched(network, evened, weights, reference), network.copy()
+    matched, pooled = _matched(network, evened, weights, movement.subset(rows), reference), network.copy()
     update_batch_norm(pooled, sample)
 
     source, prior = model.statistics, reference.density.class_prior
+    straddling = movement.straddling(target.windows.times)
+    idle_share = float(np.mean(~movement.moving | straddling))
     diagnostics = ShiftDiagnostics(
         source=source,
         windows=len({hashlib.sha256(window.cpu().numpy().tobytes()).digest() for window in domain.prepared}),
         crowding=reference.density.crowding(all_weights),
         distance=float(np.median(reference.density.distances(textures(network, sample)))),
+        idle_surplus=idle_share - source.class_prior[movement.idle] if straddling.any() else 0.0,
         calibrated=Predictions.of(probabilities(network, sample), source.class_prior, source),
         pooled=Predictions.of(probabilities(pooled, sample), source.class_prior, source),
         matched=Predictions.of(probabilities(matched, sample), source.class_prior, source),
-        evened=Predictions.of(probabilities(network, evened), prior, source, weights),
+        evened=Predictions.of(movement.subset(rows).applied(probabilities(network, evened)), prior, source, weights),
     )
-    return Calibration(correction, finding, corrected, reference, all_weights, matched, pooled, diagnostics)
+    return Calibration(correction, finding, corrected, reference, all_weights, movement, matched, pooled, diagnostics)
 
 
 def _own_reference(network: Network, target: Domain) -> Reference:
@@ -113,9 +119,17 @@ def _own_reference(network: Network, target: Domain) -> Reference:
     return reference_of(network, replace(sample, labels=predicted))
 
 
+def _movement(network: Network, target: Domain, reference: Reference) -> Movement:
+    if reference.levels is None:
+        return Movement(np.zeros(len(target), bool))
+    levels = np.concatenate([block.mean(2).cpu().numpy() for block in target.blocks()])
+    predicted = probabilities(network, target).argmax(1)
+    return Movement.of(levels, predicted, reference.levels.mean, reference.levels.known)
+
+
 @torch.no_grad()
 def _correction(
-    model: SourceModel, target: CalibrationData, rows: np.ndarray, weights: np.ndarray
+    model: SourceModel, target: CalibrationData, rows: np.ndarray, weights: np.ndarray, movement: Movement
 ) -> tuple[Correction, str]:
     reference, front_end, device = model.statistics.reference, target.domain.front_end, target.domain.device
     if reference is None or not (reference.levels or reference.orientation):
@@ -129,16 +143,19 @@ def _correction(
 
     def classify(inputs: np.ndarray) -> np.ndarray:
         logits = [model.network.eval()(in_memory_order(block))[0] for block in blocks(inputs)]
-        return torch.cat(logits).softmax(1).cpu().numpy()
+        return movement.applied(torch.cat(logits).softmax(1).cpu().numpy())
 
     raw = target.windows.x[rows].astype(np.float32)
     found = find_correction(raw, weights, front_end.layout, prepare, classify, reference)
     return found.correction, found.clause if found.level_changes is None else front_end.describe(found.level_changes)
 
 
-def _matched(network: Network, evened: Domain, weights: np.ndarray, reference: Reference) -> Network:
+def _matched(
+    network: Network, evened: Domain, weights: np.ndarray, movement: Movement, reference: Reference
+) -> Network:
     matched = network
     for _ in range(MATCHING_ROUNDS if network.batch_norms() else 0):
-        votes = Votes.of(probabilities(matched, evened), weights).among(reference.density.class_prior > 0)
-        match_batch_norm(matched := network.copy(), evened, votes, reference.layers)
+        votes = Votes.of(movement.applied(probabilities(matched, evened)), weights)
+        matched = network.copy()
+        match_batch_norm(matched, evened, votes.among(reference.density.class_prior > 0), reference.layers)
     return matched

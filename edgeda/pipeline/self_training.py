@@ -6,11 +6,13 @@ labelled windows alone. Each goes on from the calibrated model.
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
+from edgeda.calibration.choice import LOST
 from edgeda.calibration.prototypes import prototype_labels
 from edgeda.calibration.pseudo_labels import balanced, normalised, surest
 from edgeda.methods import Task
@@ -30,14 +32,8 @@ FIRST_TRUSTED, LAST_TRUSTED = 0.4, 1.0
 """The share of each class's pseudo-labels that is trained on grows from the first to the last."""
 LABELLED_DRAWS = 0.3
 """The share of each target batch that comes from the few labelled windows."""
-SIGNAL_STEPS, SHORT_STEPS = 0.5, 0.25
-"""The share of the steps that a signal takes, and that is taken with no source or with labels alone."""
-SIGNAL_DECAY = 1 / 3
-"""The share of the weight decay that is kept where batch norm is fixed, and so no longer makes up for it."""
-SOURCE_FREE_RATE, SOURCE_FREE_KEPT = 1 / 6, 0.3
-"""With no source to hold the network, it takes smaller steps, and then goes part of the way back."""
-UNEVEN_STEPS, UNEVEN_RATE, UNEVEN_KEPT, UNEVEN_BALANCE = 0.14, 1 / 3, 0.35, 0.4
-"""The same for a target of unknown shares. Some balancing remains, or absent classes would be squeezed out."""
+UNEVEN_BALANCE = 0.4
+"""For a target of unknown shares. Some balancing remains, or the classes that it lacks would be squeezed out."""
 
 # These only bound time and memory.
 FEWEST_STEPS, FEWEST_STEPS_PER_ROUND = 300, 25
@@ -45,57 +41,82 @@ MOST_AUGMENTED_WINDOWS = 2000
 MOST_PROTOTYPE_WINDOWS = 20_000
 
 
+@dataclass(frozen=True)
+class Pace:
+    """How far a training may take the network. The first three are shares of the recipe's settings."""
+
+    steps: float = 1.0
+    rate: float = 1.0
+    decay: float = 1.0
+    back: float = 0.0
+    """The share of the way that the weights go back at the end (Wortsman et al., CVPR 2022)."""
+    fixed: bool = False
+    """Whether batch norm keeps the statistics that it starts with."""
+
+
+# These were set by hand on the field pairs and the digits.
+FULL, LABELS_ALONE = Pace(), Pace(steps=0.25)
+LOST_SIGNAL = Pace(steps=0.5, decay=1 / 3, fixed=True)
+SIGNAL = Pace(steps=0.3, rate=1 / 3, decay=0, back=0.3, fixed=True)
+"""A network that already makes sense of a signal loses more by moving far than it gains."""
+UNEVEN = Pace(steps=0.14, rate=1 / 3, decay=0, back=0.35, fixed=True)
+SOURCE_FREE = Pace(steps=0.25, rate=1 / 6, back=0.3)
+"""With no source to hold the network, this replaces any other pace but for its batch norm."""
+
+
 def with_even_shares(model: SourceModel, calibration: Calibration, context: RunContext) -> Network:
     """The pseudo-labels are pulled towards the source's class shares, which undoes much of a large shift."""
     target, recipe, prior = calibration.target, context.recipe, model.statistics.class_prior
-    start, share = model.network, 1.0
-    if len(start.input_shape) == 2:  # a signal keeps the target's statistics from the start, and needs fewer steps
-        start, share = calibration.pooled, SIGNAL_STEPS
-        context = context.with_recipe(statistics="fixed", weight_decay=SIGNAL_DECAY * recipe.weight_decay)
-    learner = _Learner(model, start, target.domain, target.labelled, context, share if model.source else SHORT_STEPS)
+    start, pace = model.network, FULL
+    if len(start.input_shape) == 2:
+        start, pace = (
+            calibration.pooled,
+            LOST_SIGNAL if calibration.diagnostics.calibrated.confidence < LOST else SIGNAL,
+        )
+    learner = _Learner(model, start, target.domain, target.labelled, context, pace)
     if model.preprocessor.trunk and model.source:
         source = model.source.subsample(MOST_PROTOTYPE_WINDOWS)
         assert source.labels is not None
         labels = prototype_labels(_pooled(source), source.labels.cpu().numpy(), _pooled(target.domain), prior)
-        return learner.run(lambda progress: learner.use(labels, progress))
+        return learner.run(lambda progress: learner.use(labels, progress), back_to=start)
 
     def relabel(progress: float) -> None:
         predictions = learner.predictions(progress, first_opinion=calibration.pooled)
-        learner.use(balanced(normalised(predictions**recipe.sharpening), prior, recipe.balance), progress)
+        labels = balanced(normalised(predictions**recipe.sharpening), prior, recipe.balance)
+        learner.use(labels, progress, _favouring_rare(labels, np.ones(len(labels))) if pace.fixed else None)
 
-    return learner.run(relabel)
+    return learner.run(relabel, back_to=start)
 
 
 def with_any_shares(model: SourceModel, calibration: Calibration, context: RunContext) -> Network:
     """The target is evened out, and the source holds the classes that it lacks. Batch norm is fixed, class-matched."""
     target, weights, recipe = calibration.target, calibration.weights, context.recipe
-    context = context.with_recipe(
-        statistics="fixed", weight_decay=0.0, adaptation_rate=UNEVEN_RATE * recipe.adaptation_rate
-    )
-    learner = _Learner(model, calibration.matched, target.domain, target.labelled, context, UNEVEN_STEPS)
+    movement, times = calibration.movement, target.windows.times
+    learner = _Learner(model, calibration.matched, target.domain, target.labelled, context, UNEVEN)
     scores, features = (output.cpu().numpy() for output in encode(model.network, target.domain))
     points = np.hstack([textures(model.network, target.domain), features])
-    graph = neighbour_graph(points, scores, target.windows.times)
+    graph = neighbour_graph(points, scores, times)
+    straddling = movement.straddling(times)
 
     def relabel(progress: float) -> None:
-        predictions = propagated(learner.predictions(progress, first_opinion=model.network), graph)
+        predictions = movement.applied(learner.predictions(progress, first_opinion=model.network))
+        predictions = propagated(predictions, graph)
         prior = calibration.reference.density.class_prior
         labels = balanced(normalised(predictions**recipe.sharpening), prior, UNEVEN_BALANCE, weights)
-        # Rare classes are drawn more often, but a class of a few strays is not made as important as a real one.
-        counts = np.bincount(labels.argmax(1), weights, len(prior))
-        learner.use(labels, progress, weights / np.sqrt(counts + counts.mean() / 4)[labels.argmax(1)])
+        labels[straddling] = np.eye(len(prior))[movement.idle]
+        learner.use(labels, progress, _favouring_rare(labels, weights))
 
-    return _partly_back(learner.run(relabel), model.network, UNEVEN_KEPT)
+    return learner.run(relabel, back_to=model.network)
 
 
 def with_labels_alone(model: SourceModel, labelled: Domain, context: RunContext) -> Network:
     """For a target whose unlabelled windows cannot be learnt from."""
-    learner = _Learner(model, model.network, None, labelled, context.with_recipe(information=0.0), SHORT_STEPS)
-    return learner.run(None)
+    learner = _Learner(model, model.network, None, labelled, context.with_recipe(information=0.0), LABELS_ALONE)
+    return learner.run(None, back_to=model.network)
 
 
 class _Learner:
-    """One training of a copy of `start`, for a `share` of the steps. All that it remembers is in checkpoints."""
+    """One training of a copy of `start`. All that it remembers is in checkpoints."""
 
     def __init__(
         self,
@@ -104,21 +125,26 @@ class _Learner:
         unlabelled: Domain | None,
         labelled: Domain | None,
         context: RunContext,
-        share: float,
+        pace: Pace,
     ) -> None:
         source, recipe = model.source, context.recipe
+        self._pace = pace = pace if source else replace(SOURCE_FREE, fixed=pace.fixed)
+        recipe = context.with_recipe(
+            learning_rate=pace.rate * recipe.adaptation_rate,
+            weight_decay=pace.decay * recipe.weight_decay,
+            statistics="fixed" if pace.fixed else recipe.statistics,
+        ).recipe
         target = unlabelled.joined(labelled) if unlabelled and labelled else unlabelled or labelled
         assert target is not None
-        self._model, self._context, self._unlabelled, self._labelled = model, context, unlabelled, labelled
+        self._context, self._unlabelled, self._labelled = context, unlabelled, labelled
         self._network = start.copy()
         pooled = (source, target) if source and recipe.statistics == "joint" else (target,)
         self._normalised_on = () if recipe.statistics == "fixed" else pooled
 
-        rate = recipe.adaptation_rate * (1 if source else SOURCE_FREE_RATE)
-        task = Task(self._network, context.with_recipe(learning_rate=rate).recipe, len(source or ()), len(target))
+        task = Task(self._network, recipe, len(source or ()), len(target))
         self._method = (SelfTraining if source else SourceFree)(task)
         self._method.autoencoder.restore(model.autoencoder)
-        steps = context.steps((1 - recipe.source_share) * share)
+        steps = context.steps((1 - recipe.source_share) * pace.steps)
         steps = min(steps, max(FEWEST_STEPS, math.ceil(recipe.passes * len(target) / recipe.batch)))
         self._trainer = Trainer(self._method, source, target, steps)
         if source:
@@ -129,12 +155,13 @@ class _Learner:
             self._method.trust[-len(labelled) :] = 1
         self._draw(np.ones(len(unlabelled or ())))
 
-    def run(self, before_round: Callable[[float], None] | None) -> Network:
+    def run(self, before_round: Callable[[float], None] | None, back_to: Network) -> Network:
         """Train, with new pseudo-labels from `before_round`, which is told how far training is."""
         rounds = min(self._context.recipe.rounds, max(1, self._trainer.steps // FEWEST_STEPS_PER_ROUND))
         self._context.train("Adapting", self._trainer, rounds, before_round)
-        if self._model.source is None:
-            _partly_back(self._network, self._model.network, SOURCE_FREE_KEPT)
+        for now, before in zip(self._network.state_dict().values(), back_to.state_dict().values(), strict=True):
+            if now.is_floating_point():
+                now.lerp_(before, self._pace.back)
         self._normalise()
         return self._network
 
@@ -176,13 +203,10 @@ class _Learner:
             update_batch_norm(self._network, *self._normalised_on)
 
 
-@torch.no_grad()
-def _partly_back(network: Network, original: Network, share: float) -> Network:
-    """Move the weights and statistics this share of the way back to the original's (Wortsman et al., CVPR 2022)."""
-    for now, before in zip(network.state_dict().values(), original.state_dict().values(), strict=True):
-        if now.is_floating_point():
-            now.lerp_(before, share)
-    return network
+def _favouring_rare(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Odds by which rare classes are drawn more often, though a class of a few strays is not made a common one."""
+    counts = np.bincount(labels.argmax(1), weights, labels.shape[1])
+    return weights / np.sqrt(counts + counts.mean() / 4)[labels.argmax(1)]
 
 
 def _pooled(domain: Domain) -> np.ndarray:

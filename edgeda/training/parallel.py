@@ -77,7 +77,7 @@ class _WholeBatch(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        if func is F.batch_norm:
+        if func is F.batch_norm and kwargs["training"]:
             return _batch_norm(*args, **kwargs)
         if func in (F.dropout, F.dropout2d):
             x, count = args[0], processes()

@@ -27,7 +27,7 @@ def diagnostics(calibrated, pooled=None, evened=None, support=None, accuracy=0.9
         found = Predictions.of(scores(counts or calibrated), source.class_prior, source)
         return replace(found, support=np.array(support or [1.0] * len(calibrated)))
 
-    found = ShiftDiagnostics(source, 500, 1.0, 1.0, *map(summary, (calibrated, pooled, calibrated, evened)))
+    found = ShiftDiagnostics(source, 500, 1.0, 1.0, 0.0, *map(summary, (calibrated, pooled, calibrated, evened)))
     return replace(found, **changes)
 
 
@@ -47,6 +47,7 @@ def test_predictions_are_summarised_against_the_sources_shares():
     ("found", "expected"),
     [
         (diagnostics(EVEN), Tier.EVEN_SHARES),
+        (diagnostics(EVEN, idle_surplus=0.3), Tier.ANY_SHARES),
         (diagnostics(EVEN, windows=39), Tier.CALIBRATION),
         (diagnostics(EVEN, windows=19), Tier.NOTHING),
         (diagnostics(SKEWED, EVEN, EVEN), Tier.ANY_SHARES),
@@ -97,10 +98,17 @@ def test_where_it_cannot_be_told_it_asks_for_labels(changes):
 
 
 def test_labels_count_by_their_classes_share_of_the_target():
-    final, found = scores([90, 10]), diagnostics([90, 10], evened=[50, 50], distance=3.0)
-    y = np.arange(2000) % 2
-    right_when_common = estimate_accuracy(final, final, found, HeldOutLabels(y, np.zeros_like(y)))
-    assert right_when_common.accuracy == pytest.approx(0.9, abs=0.005)
+    """A fifth of the rare class is missed, so a target with a tenth of it is predicted to have 8%."""
+    final, y = scores([92, 8]), np.arange(2000) % 2
+    labels = HeldOutLabels(y, np.where(np.arange(2000) < 400, 0, y))
+    found = estimate_accuracy(final, final, diagnostics([50, 50], distance=9.0), labels)
+    assert found.accuracy == pytest.approx(0.98, abs=0.005)
+
+
+def test_labels_show_up_a_model_that_always_says_one_class():
+    final, y = scores([100, 0, 0, 0]), np.arange(400) % 4
+    found = estimate_accuracy(final, final, diagnostics([25] * 4, distance=9.0), HeldOutLabels(y, 0 * y))
+    assert found.accuracy == pytest.approx(0.25, abs=0.01)
 
 
 def test_the_labels_asked_for_give_the_range_promised():
