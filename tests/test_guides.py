@@ -46,6 +46,7 @@ def test_gestures(cli):
             words[words.index("--seconds") + 1] = float(options["--seconds"]) / speed
         words += {"record": ["--countdown", 0], "train": ["--steps", 600]}.get(words[0], [])
         names = [options["--label"]] if "--label" in options else ["wave", "idle", "push"]
+        names = ["wave", *["idle"] * 3, "push", *["idle"] * 3] if words[0] == "adapt" else names
         with serial_board(performance(names), pause=0.2 / speed) as port:
             finished = cli(*(port if word == "/dev/ttyUSB0" else word for word in words))
         assert finished.code == 0, finished.err

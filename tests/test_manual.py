@@ -350,8 +350,9 @@ def test_the_python_names_of_0_2_are_public(name):
     assert name in edgeda.__all__ and callable(getattr(edgeda, name))
 
 
-def test_the_python_names_of_0_2_use_a_model(home_model, home, files, tmp_path):
-    assert "Adapted" in home_model.summary.decision and 0 < home_model.summary.estimated_accuracy <= 1
+def test_the_python_names_of_0_2_use_a_model(home_model, lab, home, files, tmp_path):
+    assert "Adapted" in home_model.summary.decision
+    assert 0 < edgeda.adapt(None, lab, model=home_model, steps=40).summary.estimated_accuracy <= 1
     home_model.save(tmp_path / "model.edgeda")
     home_model.export(tmp_path / "export", int8=True)
     model, exported = edgeda.load(tmp_path / "model.edgeda"), edgeda.load(tmp_path / "export/model.tflite")

@@ -83,8 +83,12 @@ def test_labelled_parts_appear_only_with_labelled_data(cli, files, home, lab_mod
     page = text(parsed("report.html").find("body"))
     assert [(model["accuracy"], model["joint_error"]) for model in plain["models"]] == [(None, None)] * 2
     assert (plain["evaluation"], plain["confusions"], plain["mistakes"]) == (None, [], [])
-    assert "Confusion matrix" not in page and "A-distance" in page and "not a measurement" in page
+    assert "Confusion matrix" not in page and "A-distance" in page and "not a measurement" not in page
     assert "not known" in plain["verdict"] and "--data" in plain["next_steps"][0]["command"]
+    guessed = replace(home_model.summary, estimated_accuracy=0.8, estimated_range=[0.7, 0.9])
+    edgeda.Model(replace(home_model.trained, summary=guessed)).save("guessed.edgeda")
+    assert cli("report", "guessed.edgeda", "--target", files / "home.npz").code == 0
+    assert "not a measurement" in text(parsed("report.html"))
     more = ["--data", files / "home.npz", "--compare", files / "lab.edgeda"]
     labelled = json.loads(cli(*command, *more, "--json").out)
     expected = [model.evaluate(home).accuracy for model in (lab_model, home_model, lab_model)]

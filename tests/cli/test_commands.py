@@ -16,7 +16,7 @@ def test_the_main_job_with_default_names(cli, files):
     home = files / "home.npz"
     adapted = result(cli("adapt", "--source", files / "lab.npz", "--target", home, "--steps", 300, "--json"))
     assert (adapted["model"], adapted["method"], adapted["kind"]) == ("model.edgeda", "auto", "csi")
-    assert adapted["seconds"] > 0 and adapted["source_accuracy"] > 0.5 and 0 < adapted["estimated_accuracy"] <= 1
+    assert adapted["seconds"] > 0 and adapted["source_accuracy"] > 0.5 and adapted["adapted"]
     scored = result(cli("evaluate", "--data", home, "--json"))
     assert scored["samples"] == np.sum(scored["confusion"]) == 150 and scored["accuracy"] > 0.7
     exported = result(cli("export", "--int8", "--json"))
@@ -32,7 +32,9 @@ def test_plain_output(cli, files):
     assert "WiFi CSI, 52 channels × 100 time steps, at 50 Hz" in cli("inspect", files / "lab.npz").out
     assert "on 150 windows" in cli("evaluate", files / "model.onnx", "--data", files / "home.npz").out
     assert cli("run", files / "model.onnx", "--input", files / "home.npz").out.startswith("idle\t")
-    assert "Estimated accuracy" in cli("adapt", "--model", files / "lab.edgeda", "--target", files / "home.npz").out
+    adapt = "adapt", "--model", files / "lab.edgeda", "--steps", 40, "--target"
+    assert "Estimated accuracy" in cli(*adapt, files / "lab.npz").out
+    assert "The accuracy cannot be told" in cli(*adapt, files / "home.npz").out
 
 
 def test_the_example_network_and_recipe(cli, files):

@@ -15,6 +15,7 @@ from ai_edge_litert.interpreter import OpResolverType
 
 import edgeda
 import qemu
+import wearer
 from boards import decode
 from edgeda import InputError
 from edgeda.data.labels import Classes
@@ -116,6 +117,17 @@ def test_labels_agree_end_to_end_on_real_windows(bedroom, tmp_path):
     assert export.flash <= 200_000 and export.ram <= 96_000
 
 
+def test_a_turned_sensor_and_a_radios_levels_are_corrected_in_c_too(home, home_model, tmp_path):
+    turned = wearer.UPSIDE_DOWN @ wearer.recordings(12, seed=1)[0]
+    worn = edgeda.load(Path(__file__).parents[1] / "fixtures" / "model-3.edgeda")
+    for model, raw, part in ((worn, turned, "turn"), (home_model, home["x"], "offset")):
+        assert part in model.trained.correction
+        model.export(tmp_path / part, int8=True, formats=["c"])
+        found = results(tmp_path / part, raw.tobytes(), len(model.classes))[0][:, :-1]
+        np.testing.assert_allclose(found, model.scores(raw), atol=0.1)
+    assert worn.evaluate((turned, np.arange(36) % 3)).accuracy == 1
+
+
 def data_of(kind, lab):
     x = lab["x"][::3]
     pictures = np.random.default_rng(0).integers(0, 255, (len(x), 60, 50, 3), np.uint8)
@@ -161,7 +173,7 @@ def test_streaming_equals_one_call_per_window(home_model, home, tmp_path):
 
 
 def test_the_standalone_path_matches_run_on_real_captures(tmp_path):
-    edgeda.train(real_data("csi/raw/esp32_exercise/day1"), steps=300, reading=edgeda.Reading(2)).export(
+    edgeda.train(real_data("csi/raw/esp32_exercise/day1"), steps=300, seed=1, reading=edgeda.Reading(2)).export(
         tmp_path, int8=True, formats=["c", "tflite"]
     )
     takes = sorted(real_data("csi/raw/esp32_exercise/day2").glob("*/*.csv"))

@@ -24,17 +24,18 @@ def interrupted(stage, step, *data, **settings):
 
 @pytest.mark.parametrize(
     ("method", "stage", "step"),
-    [("auto", "Training", 25), ("auto", "Adapting", 50), ("auto", "Adapting", 58), ("mcd", "Adapting", 100)],
+    [("auto", "Training", 25), ("auto", "Adapting", 25), ("auto", "Adapting", 26), ("mcd", "Adapting", 100)],
 )
 def test_a_resumed_job_gives_the_same_model_without_repeating_steps(
     lab, home, tmp_path, monkeypatch, method, stage, step
 ):
     monkeypatch.setattr(context, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(context, "CHECKPOINT_SHARE", np.inf)
-    settings, reports = {**SETTINGS, "method": method, "checkpoints": tmp_path / "kept"}, []
+    settings, reports = {**SETTINGS, "steps": 300, "method": method}, []
+    straight, settings = settings, {**settings, "checkpoints": tmp_path / "kept"}
     interrupted(stage, step, lab, home, **settings)
     edgeda.adapt(lab, home, progress=lambda *report: reports.append(report), **settings).save(tmp_path / "resumed")
-    edgeda.adapt(lab, home, method=method, **SETTINGS).save(tmp_path / "straight")
+    edgeda.adapt(lab, home, **straight).save(tmp_path / "straight")
     assert reports[0][0] == stage and reports[0][1] > step and not (tmp_path / "kept").exists()
     assert (tmp_path / "resumed").read_bytes() == (tmp_path / "straight").read_bytes()
 
