@@ -61,7 +61,13 @@ SIGNAL = Pace(steps=0.3, rate=1 / 3, decay=0, back=0.3, fixed=True)
 """A network that already makes sense of a signal loses more by moving far than it gains."""
 UNEVEN = Pace(steps=0.14, rate=1 / 3, decay=0, back=0.35, fixed=True)
 SOURCE_FREE = Pace(steps=0.25, rate=1 / 6, back=0.3)
-"""With no source to hold the network, this replaces any other pace but for its batch norm."""
+WITHOUT_SOURCE = {
+    FULL: SOURCE_FREE,
+    LABELS_ALONE: SOURCE_FREE,
+    LOST_SIGNAL: replace(SOURCE_FREE, fixed=True),
+    SIGNAL: Pace(steps=0.25, rate=1 / 15, back=0.5, fixed=True),
+}
+"""What takes the place of each pace when there is no source to hold the network."""
 
 
 def with_even_shares(model: SourceModel, calibration: Calibration, context: RunContext) -> Network:
@@ -128,7 +134,7 @@ class _Learner:
         pace: Pace,
     ) -> None:
         source, recipe = model.source, context.recipe
-        self._pace = pace = pace if source else replace(SOURCE_FREE, fixed=pace.fixed)
+        self._pace = pace = pace if source else WITHOUT_SOURCE[pace]
         recipe = context.with_recipe(
             learning_rate=pace.rate * recipe.adaptation_rate,
             weight_decay=pace.decay * recipe.weight_decay,
