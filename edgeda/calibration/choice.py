@@ -22,6 +22,14 @@ UNLIKE = 2.5
 """A target that is further from every class, in units of a class's spread, is unlike anything that the model knows."""
 MOST_NAMED = 12
 
+# These were set by hand on the pairs of docs/results.md.
+CONFIDENCE_GAIN = 0.03
+"""If AdaBN raises the confidence by this much, skewed predictions may be the place's doing."""
+NOISY, FEWEST_PER_NOISY_CLASS = 0.7, 25
+"""Below this source accuracy many pseudo-labels are wrong, and a smaller target would be memorised with them."""
+CLEAN = 0.97
+"""From this source accuracy on they can be trusted enough to learn faster."""
+
 # For the papers' methods. These were set on 14 CSI and IMU pairs, each with a target in every shape.
 CLEAR_SKEW, CLEAR_POOLED_SKEW, CLEAR_DOMINANCE, CLEAR_LOSS = 0.35, 0.3, 0.8, 0.1
 CERTAIN, TRAINED = 0.5, 0.7
@@ -51,8 +59,8 @@ class EvenShares:
     """The test of whether a target may be treated as having the source's class shares. Passing does not prove it."""
 
     skew: float = 0.38
-    """Of the calibrated network's predictions, unless it is lost."""
-    crowded_skew: float = 0.6
+    """Of the calibrated network's predictions, unless it is lost or AdaBN makes it more confident."""
+    crowded_skew: float = 0.65
     """That skew times the crowding: a class that really is common also fills the target with like windows."""
     pooled_skew: float = 0.24
     confidence_loss: float = 0.05
@@ -62,8 +70,9 @@ class EvenShares:
 
     def passes(self, found: ShiftDiagnostics) -> bool:
         """Whether nothing speaks against it."""
+        confused = is_lost(found) or found.pooled.confidence > found.calibrated.confidence + CONFIDENCE_GAIN
         return (
-            (found.calibrated.skew <= self.skew or found.calibrated.confidence < LOST)
+            (found.calibrated.skew <= self.skew or confused)
             and found.calibrated.skew * found.crowding <= self.crowded_skew
             and found.pooled.skew <= self.pooled_skew
             and found.matched.confidence - found.pooled.confidence <= self.confidence_loss
@@ -93,7 +102,14 @@ def choose(found: ShiftDiagnostics, classes: Sequence[str], can_learn_any_shares
 
     absent = _absent(found, classes)
     if not absent and EvenShares().passes(found):
-        return Choice(Tier.EVEN_SHARES)
+        noisy = (found.source.accuracy or 1) < NOISY and not is_lost(found)
+        if not noisy or found.windows >= (needed := FEWEST_PER_NOISY_CLASS * len(classes)):
+            return Choice(Tier.EVEN_SHARES)
+        small = Objection(
+            f"{found.windows} distinct windows are few for a model that errs as often as this one",
+            f"To gain more, record at least {needed} windows.",
+        )
+        return Choice(Tier.ANY_SHARES if can_learn_any_shares else Tier.CALIBRATION, small)
 
     if found.evened.dominance > ONE_CLASS:
         commonest = classes[int(found.evened.shares.argmax())]
@@ -113,10 +129,15 @@ def choose(found: ShiftDiagnostics, classes: Sequence[str], can_learn_any_shares
     return Choice(Tier.CALIBRATION, uneven, familiar=found.distance <= UNLIKE)
 
 
+def is_lost(found: ShiftDiagnostics) -> bool:
+    """Whether the calibrated network makes so little of the target that there is nothing to protect."""
+    return found.calibrated.confidence < LOST
+
+
 def _absent(found: ShiftDiagnostics, classes: Sequence[str]) -> str:
     """The names of the classes whose share no windows of the target would fill, or nothing."""
     unsupported = (found.pooled.support < ABSENT) & (found.calibrated.support < ABSENT)
-    if unsupported.sum() <= len(classes) // CLASSES_PER_HARD_ONE or found.calibrated.confidence < LOST:
+    if unsupported.sum() <= len(classes) // CLASSES_PER_HARD_ONE or is_lost(found):
         return ""
     names = [name for name, lacking in zip(classes, unsupported, strict=True) if lacking]
     return ", ".join(names[:MOST_NAMED]) + (f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else "")

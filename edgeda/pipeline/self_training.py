@@ -12,7 +12,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from edgeda.calibration.choice import LOST
+from edgeda.calibration.choice import CLEAN, is_lost
 from edgeda.calibration.prototypes import prototype_labels
 from edgeda.calibration.pseudo_labels import balanced, normalised, surest
 from edgeda.methods import Task
@@ -57,14 +57,16 @@ class Pace:
 # These were set by hand on the field pairs and the digits.
 FULL, LABELS_ALONE = Pace(), Pace(steps=0.25)
 LOST_SIGNAL = Pace(steps=0.5, decay=1 / 3, fixed=True)
+CLEAN_SIGNAL = Pace(steps=0.4, rate=1 / 2, decay=0, fixed=True)
 SIGNAL = Pace(steps=0.3, rate=1 / 3, decay=0, back=0.3, fixed=True)
-"""A network that already makes sense of a signal loses more by moving far than it gains."""
+"""Where many pseudo-labels are wrong, a network that is not lost loses more by moving far than it gains."""
 UNEVEN = Pace(steps=0.14, rate=1 / 3, decay=0, back=0.35, fixed=True)
 SOURCE_FREE = Pace(steps=0.25, rate=1 / 6, back=0.3)
 WITHOUT_SOURCE = {
     FULL: SOURCE_FREE,
     LABELS_ALONE: SOURCE_FREE,
     LOST_SIGNAL: replace(SOURCE_FREE, fixed=True),
+    CLEAN_SIGNAL: replace(SOURCE_FREE, fixed=True),
     SIGNAL: Pace(steps=0.25, rate=1 / 15, back=0.5, fixed=True),
 }
 """What takes the place of each pace when there is no source to hold the network."""
@@ -75,10 +77,8 @@ def with_even_shares(model: SourceModel, calibration: Calibration, context: RunC
     target, recipe, prior = calibration.target, context.recipe, model.statistics.class_prior
     start, pace = model.network, FULL
     if len(start.input_shape) == 2:
-        start, pace = (
-            calibration.pooled,
-            LOST_SIGNAL if calibration.diagnostics.calibrated.confidence < LOST else SIGNAL,
-        )
+        gentle = CLEAN_SIGNAL if (model.statistics.accuracy or 0) >= CLEAN else SIGNAL
+        start, pace = calibration.pooled, LOST_SIGNAL if is_lost(calibration.diagnostics) else gentle
     learner = _Learner(model, start, target.domain, target.labelled, context, pace)
     if model.preprocessor.trunk and model.source:
         source = model.source.subsample(MOST_PROTOTYPE_WINDOWS)
@@ -185,6 +185,7 @@ class _Learner:
             self._normalise()
             predictions = (opinion(self._network) + remembered.cpu().numpy()) / 2
         else:
+            # Fixed statistics are the target's from the start, so such a network has an opinion of its own.
             opinions = [first_opinion] if self._normalised_on else [first_opinion, self._network]
             predictions = np.mean([opinion(network) for network in opinions], 0)
         remembered.copy_(torch.from_numpy(predictions))

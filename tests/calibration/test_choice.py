@@ -48,6 +48,8 @@ def test_predictions_are_summarised_against_the_sources_shares():
     [
         (diagnostics(EVEN), Tier.EVEN_SHARES),
         (diagnostics(EVEN, idle_surplus=0.3), Tier.ANY_SHARES),
+        (diagnostics(EVEN, accuracy=0.6, windows=124), Tier.ANY_SHARES),
+        (diagnostics(EVEN, accuracy=0.6, windows=125), Tier.EVEN_SHARES),
         (diagnostics(EVEN, windows=39), Tier.CALIBRATION),
         (diagnostics(EVEN, windows=19), Tier.NOTHING),
         (diagnostics(SKEWED, EVEN, EVEN), Tier.ANY_SHARES),
@@ -63,9 +65,10 @@ def test_the_tier_follows_the_evidence(found, expected):
     assert tier(found, any_shares=False) is (Tier.CALIBRATION if expected is Tier.ANY_SHARES else expected)
 
 
-def test_skew_is_forgiven_in_a_lost_network_and_a_loss_of_confidence_never():
+def test_skew_is_forgiven_in_a_confused_network_and_a_loss_of_confidence_never():
     skewed, even = diagnostics(SKEWED, EVEN, EVEN), diagnostics(EVEN)
     assert tier(replace(skewed, calibrated=replace(skewed.calibrated, confidence=0.4))) is Tier.EVEN_SHARES
+    assert tier(replace(skewed, calibrated=replace(skewed.calibrated, confidence=0.9))) is Tier.EVEN_SHARES
     assert tier(replace(even, pooled=replace(even.pooled, confidence=0.9))) is Tier.ANY_SHARES
 
 
