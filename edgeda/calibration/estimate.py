@@ -64,7 +64,7 @@ def estimate_accuracy(
     if labels:
         accuracy, half_range = _with_labels(None if doubt else guess, labels, predicted_shares(final))
         return Estimate(accuracy, _around(accuracy, half_range), support)
-    needed = max(math.ceil((Z / 2 / SETTLED) ** 2), FEWEST_PER_CLASS * final.shape[1])
+    needed = 10 * math.ceil(max((Z / 2 / SETTLED) ** 2, FEWEST_PER_CLASS * final.shape[1]) / 10)
     settle = f"About {needed} labelled windows from there, given as --labelled, would settle it."
     if doubt:
         return Estimate(None, None, support, f"The accuracy cannot be told: {doubt}. {settle}")

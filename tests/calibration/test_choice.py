@@ -97,7 +97,7 @@ def test_the_estimate_falls_where_the_source_model_disagrees():
 @pytest.mark.parametrize("changes", [{"distance": 3.0}, {"windows": 30}])
 def test_where_it_cannot_be_told_it_asks_for_labels(changes):
     found = estimate_accuracy(scores(EVEN), scores(EVEN), diagnostics(EVEN, **changes))
-    assert (found.accuracy, found.range) == (None, None) and "About 41 labelled" in found.advice
+    assert (found.accuracy, found.range) == (None, None) and "About 50 labelled" in found.advice
 
 
 def test_labels_count_by_their_classes_share_of_the_target():
@@ -115,7 +115,7 @@ def test_labels_show_up_a_model_that_always_says_one_class():
 
 
 def test_the_labels_asked_for_give_the_range_promised():
-    y, final = np.arange(42) % 2, scores([50, 50])
-    half_right = HeldOutLabels(y, np.where(np.arange(42) < 21, y, 1 - y))
+    y, final = np.arange(50) % 2, scores([50, 50])
+    half_right = HeldOutLabels(y, np.where(np.arange(50) < 25, y, 1 - y))
     low, high = estimate_accuracy(final, final, diagnostics([50, 50], distance=3.0), half_right).range
-    assert 0.9 * estimate.SETTLED < (high - low) / 2 <= estimate.SETTLED
+    assert 0.8 * estimate.SETTLED < (high - low) / 2 <= estimate.SETTLED

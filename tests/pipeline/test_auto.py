@@ -85,7 +85,7 @@ def noise(like):
 def test_a_target_like_nothing_known_gets_no_estimate_until_it_has_labels(lab, lab_model):
     summary = edgeda.adapt(lab, noise(lab), model=lab_model, steps=100).summary
     assert (summary.estimated_accuracy, summary.estimated_range) == (None, None)
-    assert "unlike anything" in summary.advice and "About 41 labelled windows" in summary.advice
+    assert "unlike anything" in summary.advice and "About 50 labelled windows" in summary.advice
     few = {**lab, "x": noise(lab)[::3], "y": lab["y"][::3]}
     low, high = edgeda.adapt(lab, noise(lab), model=lab_model, labelled=few, steps=400).summary.estimated_range
     assert low < high < 0.5  # it can learn these labels by heart, but only guess those that it is scored on
