@@ -1,6 +1,7 @@
 """Every rule by which `auto` chooses, without labels, how far to adapt: not at all, by calibration, or by learning.
 
-benchmarks/choice.py sets the thresholds of `EvenShares` on all data sets but one, and tries them on that one.
+The thresholds of `EvenShares` were set by hand on the field pairs, UCI-HAR and HHAR. benchmarks/choice.py sets them
+on all data sets but one, and tries them on that one.
 """
 
 from collections.abc import Sequence

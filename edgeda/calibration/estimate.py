@@ -13,7 +13,7 @@ from edgeda.calibration.choice import FEWEST_TO_LEARN, ONE_CLASS
 from edgeda.calibration.diagnostics import ShiftDiagnostics, predicted_shares
 from edgeda.calibration.pseudo_labels import normalised
 
-INTERCEPT, SLOPE, HALF_RANGE = -0.16, 1.1, 0.13
+INTERCEPT, SLOPE, HALF_RANGE = -0.134, 1.163, 0.19
 """Fitted by benchmarks/estimate.py. Four runs in five were within the range."""
 TOO_FAR = 1.9
 """A target that is further from every class, in units of a class's spread, gets no estimate. Set by hand on the field

@@ -69,6 +69,9 @@ def package(
             detector = Detector(kept.novelty, Thresholds(kept.metadata.unknown_above, kept.metadata.drift_above))
         elif learnt and complete:
             detector = Detector.fitted(trained, samples)
+        elif source and outcome.familiar and len(samples) > 1:
+            # Fitted to the source alone, the score would find the whole new place novel, and no class in it more so.
+            detector = Detector.fitted(trained, samples).passing(trained, source, int8.descriptors)
         else:
             detector = of_source
         if outcome.familiar:
