@@ -114,7 +114,7 @@ def test_the_table_of_settings_gives_every_setting_and_its_defaults():
     assert rows.keys() == Recipe.model_fields.keys()
     del rows["front_ends"]  # it refers to a table of its own
     for setting, (usual, images) in rows.items():
-        by_kind = {kind.lower(): value for value, kind in re.findall(r"([\d.]+) (\w+)", usual)} | {"image": images}
+        by_kind = {kind.lower(): value for value, kind in re.findall(r"([\w.]+) (\w+)", usual)} | {"image": images}
         for kind, recipe in DEFAULTS.items():
             stated = recipe.changed({setting: by_kind.get(kind) or usual}, "the manual")
             assert stated == recipe, (setting, kind)
